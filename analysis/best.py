@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
+from analysis.replay import Replay
 from analysis.results import StudyResult
 from hgss_tune.files import write_text
-from hgss_tune.search.replay import Replay
-from hgss_tune.search.scopes import settled
+from hgss_tune.spaces.scopes import settled
 
 
 def write_best(results: list[StudyResult], out: Path) -> None:

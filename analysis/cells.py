@@ -12,8 +12,8 @@ from analysis.results import FinalRun, StudyResult
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import reopen_dataset
 from hgss_tune.data.splits import PARTS
-from hgss_tune.search.journal import spent
-from hgss_tune.search.record import DatasetRecord, Protocol
+from hgss_tune.runs.journal import spent
+from hgss_tune.runs.record import DatasetRecord, Protocol
 from hgss_tune.settings import Value
 
 Item = TypeVar("Item")

@@ -10,14 +10,14 @@ from analysis.comparisons import baselines, paired_test
 from analysis.formats.text import ABSENT, counted, setting_text
 from analysis.results import StudyResult
 from analysis.table import Remark, Remarks
-from hgss_tune.config import declarations
 from hgss_tune.errors import InputError
+from hgss_tune.runs.journal import ranked, spent
+from hgss_tune.runs.record import Study
 from hgss_tune.search import auto
-from hgss_tune.search.journal import ranked, spent
-from hgss_tune.search.ranges import Choices, Interval, Range
-from hgss_tune.search.record import Study
-from hgss_tune.search.scopes import NAME
 from hgss_tune.settings import Value
+from hgss_tune.spaces.ranges import Choices, Interval, Range
+from hgss_tune.spaces.scopes import NAME
+from hgss_tune.training.config import declarations
 
 EDGE = 0.05
 """Of a continuous range, on its own scale."""

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from analysis import selection
 from hgss_tune.errors import InputError, RunError
+from hgss_tune.execution.jobs import Job, Report, TaskKey
+from hgss_tune.execution.progress import Progress, Tally
+from hgss_tune.runs.finals import Choice, FinalStore, Rerun, RerunResult
+from hgss_tune.runs.folder import RunFolder
+from hgss_tune.runs.journal import Trial
+from hgss_tune.runs.record import RunRecord, Study
 from hgss_tune.search import auto
-from hgss_tune.search.finals import Choice, FinalStore, Rerun, RerunResult
-from hgss_tune.search.folder import RunFolder
-from hgss_tune.search.jobs import Job, Report, TaskKey
-from hgss_tune.search.journal import Trial
-from hgss_tune.search.progress import Progress, Tally
-from hgss_tune.search.record import RunRecord, Study
-from hgss_tune.search.scopes import settled
+from hgss_tune.spaces.scopes import settled
 
 
 class StudyFinals:

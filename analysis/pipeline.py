@@ -12,12 +12,12 @@ from analysis.report import write_report
 from analysis.scoring import scored
 from hgss_tune.data.library import reopen_dataset
 from hgss_tune.errors import InputError
-from hgss_tune.search import plugins
-from hgss_tune.search.folder import RunFolder, latest_run
-from hgss_tune.search.hardware import Resources
-from hgss_tune.search.journal import ranked, read_trials
-from hgss_tune.search.record import RunRecord, StudyKey
-from hgss_tune.search.workers import Workers
+from hgss_tune.execution.hardware import Resources
+from hgss_tune.execution.workers import Workers
+from hgss_tune.runs.folder import RunFolder, latest_run
+from hgss_tune.runs.journal import ranked, read_trials
+from hgss_tune.runs.record import RunRecord, StudyKey
+from hgss_tune.spaces import plugins
 
 
 def summarize(

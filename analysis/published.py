@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from analysis.cells import Benchmark, Model
 from hgss_tune.data.catalogue import CATALOGUE
-from hgss_tune.search.scopes import AUTO
+from hgss_tune.spaces.scopes import AUTO
 
 FILE = Path(__file__).with_name("published.toml")
 

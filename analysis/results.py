@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from hgss_tune.search.finals import Choice, RerunResult
-from hgss_tune.search.folder import RunFolder
-from hgss_tune.search.journal import Trial
-from hgss_tune.search.record import DatasetRecord, RunRecord, Study
+from hgss_tune.runs.finals import Choice, RerunResult
+from hgss_tune.runs.folder import RunFolder
+from hgss_tune.runs.journal import Trial
+from hgss_tune.runs.record import DatasetRecord, RunRecord, Study
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from analysis.final_runs import StudyFinals
 from analysis.results import FinalRun, StudyResult
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import reopen_dataset
-from hgss_tune.search.finals import HoldoutScores, Rerun
-from hgss_tune.search.record import RunRecord
+from hgss_tune.runs.finals import HoldoutScores, Rerun
+from hgss_tune.runs.record import RunRecord
 
 
 def scored(run: RunRecord, studies: list[StudyFinals]) -> list[StudyResult]:

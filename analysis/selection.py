@@ -6,9 +6,9 @@ The top of a hundred noisy trials is mostly luck, so the best few run again with
 from collections.abc import Sequence
 from statistics import fmean
 
-from hgss_tune.search.finals import Candidate, FinalStore, Rerun
-from hgss_tune.search.journal import Trial, ranked
-from hgss_tune.search.record import derived_seed
+from hgss_tune.runs.finals import Candidate, FinalStore, Rerun
+from hgss_tune.runs.journal import Trial, ranked
+from hgss_tune.runs.record import derived_seed
 
 CANDIDATES, SEEDS = 3, 3
 

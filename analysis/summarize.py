@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from hgss_tune.cli import options
 from hgss_tune.cli.running import new_app, resume_advice, run
-from hgss_tune.search.stopping import stoppable
+from hgss_tune.execution.stopping import stoppable
 
 app = new_app()
 
@@ -38,7 +38,7 @@ def summarize(
     """Choose each study's configuration, train it with several seeds, and write the report."""
     with stoppable(resume_advice()):
         from analysis import pipeline
-        from hgss_tune.search.hardware import Resources
+        from hgss_tune.execution.hardware import Resources
 
         resources = Resources(gpus, gpus_per_trial, cpus, device, device_memory, address)
         pipeline.summarize(runs or [], seeds, out, resources)

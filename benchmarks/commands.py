@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from hgss_tune.search.folder import RunFolder
-from hgss_tune.search.journal import Trial, read_trials, spent
+from hgss_tune.runs.folder import RunFolder
+from hgss_tune.runs.journal import Trial, read_trials, spent
 
 ROOT = Path(__file__).resolve().parents[1]
 TUNE = [sys.executable, str(ROOT / "launch" / "tune.py")]

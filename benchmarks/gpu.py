@@ -19,10 +19,10 @@ from tabulate import tabulate
 
 from benchmarks.baselines import baseline_epochs
 from benchmarks.workloads import PENN94, POKEC, SMALL, endless, our_epochs, random_problem
-from hgss_tune.config import RunConfig
 from hgss_tune.graph import GraphArrays
-from hgss_tune.task import Supervision
+from hgss_tune.training.config import RunConfig
 from hgss_tune.training.memory import peak_bytes
+from hgss_tune.training.task import Supervision
 
 GRAPHS = {"small": SMALL, "Penn94-sized": PENN94, "pokec-sized": POKEC}
 _WARM_EPOCHS = 3

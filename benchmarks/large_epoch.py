@@ -19,8 +19,8 @@ from benchmarks.operations import ESSENTIAL, operator_seconds
 from benchmarks.timing import cpu_seconds
 from benchmarks.workloads import POKEC, endless, our_epochs, random_problem
 from hgss_tune.graph import GraphArrays
-from hgss_tune.methods.patterns import neighbour_patterns
-from hgss_tune.task import Supervision
+from hgss_tune.graph.patterns import neighbour_patterns
+from hgss_tune.training.task import Supervision
 
 
 def prepared(scale: float) -> tuple[GraphArrays, Supervision]:

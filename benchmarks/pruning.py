@@ -17,9 +17,9 @@ from tabulate import tabulate
 
 from benchmarks.random_curves import Recording, random_search
 from benchmarks.searches import EPOCHS, Curve, new_optimizer, search
+from hgss_tune.runs.record import Study, StudyKey, WarmStart
 from hgss_tune.search.optimizer import rungs
-from hgss_tune.search.ranges import Interval
-from hgss_tune.search.record import Study, StudyKey, WarmStart
+from hgss_tune.spaces.ranges import Interval
 
 ORDERS = 4
 

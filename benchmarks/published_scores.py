@@ -11,13 +11,13 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from hgss_tune.config import RunConfig
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import open_dataset
 from hgss_tune.graph import Graph
 from hgss_tune.settings import Value
-from hgss_tune.task import Task
+from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Training
+from hgss_tune.training.task import Task
 
 SPLITS = range(5)
 

@@ -7,7 +7,7 @@ import optuna
 
 from benchmarks.searches import Curve, study_on, trained
 from hgss_tune.files import write_text
-from hgss_tune.search.journal import Trial
+from hgss_tune.runs.journal import Trial
 from hgss_tune.search.optimizer import distribution_of
 from hgss_tune.settings import Value
 

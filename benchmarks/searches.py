@@ -7,18 +7,18 @@ from functools import cache
 
 from optuna.storages import InMemoryStorage
 
-from hgss_tune.config import RunConfig
 from hgss_tune.data.library import open_dataset
 from hgss_tune.graph import Graph
-from hgss_tune.search import overrides
-from hgss_tune.search.journal import Trial
+from hgss_tune.runs.journal import Trial
+from hgss_tune.runs.record import Study
 from hgss_tune.search.optimizer import StudyOptimizer
 from hgss_tune.search.plan import new_studies
-from hgss_tune.search.record import Study
 from hgss_tune.search.request import Request, wanted_studies
 from hgss_tune.settings import FeatureNorm
-from hgss_tune.task import Task
+from hgss_tune.spaces import overrides
+from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Diverged, Training
+from hgss_tune.training.task import Task
 
 # The built-in ranges, cut to what two cores can repeat many times.
 EPOCHS = 200

@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchmarks.commands import TUNE, finished_trials, sleeping_search
-from hgss_tune.search.hardware import this_node
-from hgss_tune.search.journal import Trial
+from hgss_tune.execution.hardware import this_node
+from hgss_tune.runs.journal import Trial
 
 SLEEP_SECONDS = 2
 FOUR_STUDIES = ["--backbone", "mlp,linkx,anp,gcn"]

@@ -19,14 +19,14 @@ from tabulate import tabulate
 
 from benchmarks.baselines import baseline_epochs
 from benchmarks.commands import TUNE, finished_trials
-from hgss_tune.config import RunConfig
 from hgss_tune.data.library import open_dataset
+from hgss_tune.execution.hardware import Resources
+from hgss_tune.execution.ray.cluster import connect
 from hgss_tune.graph import Graph, GraphArrays
-from hgss_tune.search.cluster import connect
-from hgss_tune.search.hardware import Resources
 from hgss_tune.search.optimizer import distribution_of
-from hgss_tune.search.spaces import Presets, builtin_space, default_values
-from hgss_tune.task import Supervision
+from hgss_tune.spaces.builtin import Presets, builtin_space, default_values
+from hgss_tune.training.config import RunConfig
+from hgss_tune.training.task import Supervision
 
 EPOCHS = Presets().epochs
 

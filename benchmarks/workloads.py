@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from hgss_tune.config import RunConfig
-from hgss_tune.features import compact
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
+from hgss_tune.graph.features import compact
 from hgss_tune.settings import Value
-from hgss_tune.task import Supervision, Task
+from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Epoch, Training
+from hgss_tune.training.task import Supervision, Task
 
 _ENDLESS = 10**9
 

@@ -4,13 +4,13 @@
 """
 
 from hgss_tune.backbones.base import Backbone, Encoded
-from hgss_tune.backbones.heads import LinearHead
-from hgss_tune.backbones.layers import InputLinear, take
+from hgss_tune.backbones.parts.heads import LinearHead
+from hgss_tune.backbones.parts.layers import InputLinear, take
 from hgss_tune.data.pyg import import_graph
 from hgss_tune.errors import InputError
 from hgss_tune.methods.base import Method, descend
-from hgss_tune.search.plugins import register
 from hgss_tune.settings import Fidelity, Settings
+from hgss_tune.spaces.plugins import register
 
 __all__ = [
     "Backbone",

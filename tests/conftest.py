@@ -50,9 +50,9 @@ def registries():
     """Forget the plugins that a test loads into this process."""
     from hgss_tune.backbones import BACKBONES
     from hgss_tune.methods import METHODS
-    from hgss_tune.search import plugins, spaces
+    from hgss_tune.spaces import builtin, plugins
 
-    tables = BACKBONES, METHODS, plugins.SOURCES, plugins.COMPONENTS, spaces.PLUGIN_SPACES
+    tables = BACKBONES, METHODS, plugins.SOURCES, plugins.COMPONENTS, builtin.PLUGIN_SPACES
     with ExitStack() as stack:
         for table in tables:
             stack.enter_context(patch.dict(table))
@@ -62,8 +62,8 @@ def registries():
 @pytest.fixture(scope="module")
 def one_ray():
     """A private Ray with one core and one logical GPU, for the commands run in this process."""
-    from hgss_tune.search.cluster import connect
-    from hgss_tune.search.hardware import Resources
+    from hgss_tune.execution.hardware import Resources
+    from hgss_tune.execution.ray.cluster import connect
 
     with patch.dict(os.environ), connect(Resources(cpus=1, gpus=1, device="cpu")):
         yield

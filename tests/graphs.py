@@ -6,11 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from hgss_tune.config import RunConfig
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
-from hgss_tune.methods.patterns import neighbour_patterns
-from hgss_tune.task import Supervision, Task
+from hgss_tune.graph.patterns import neighbour_patterns
+from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Training
+from hgss_tune.training.task import Supervision, Task
 
 
 def small_task(seed=0, nodes=60, classes=3, directed=False, sparse=False, device="cpu"):

@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from hgss_tune.backbones import affine
+from hgss_tune.backbones.parts import affine
 
 
 @pytest.fixture(scope="module")

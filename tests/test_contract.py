@@ -9,14 +9,14 @@ import pytest
 import torch
 
 from hgss_tune.backbones import BACKBONES
-from hgss_tune.config import RunConfig, declarations
 from hgss_tune.errors import InputError
 from hgss_tune.graph import Graph
 from hgss_tune.methods import METHODS
-from hgss_tune.search.spaces import builtin_space
 from hgss_tune.settings import Fidelity
-from hgss_tune.task import Task
+from hgss_tune.spaces.builtin import builtin_space
+from hgss_tune.training.config import RunConfig, declarations
 from hgss_tune.training.loop import Training
+from hgss_tune.training.task import Task
 from tests.graphs import small_task
 
 BACKBONE_PAIRS = [(method, name) for name in BACKBONES for method in ("erm", "hei", "inpl")]

@@ -9,7 +9,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from hgss_tune import sparse
+from hgss_tune.graph import sparse
 from tests.graphs import small_task
 from tests.pairs import PAIRS, short_training
 

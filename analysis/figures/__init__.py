@@ -6,7 +6,7 @@ from typing import NamedTuple
 from analysis.cells import Benchmark
 from analysis.figures import learned, populations, scores, search
 from analysis.figures.canvas import Drawing, paper_style, rendered
-from hgss_tune.search.record import file_name
+from hgss_tune.runs.record import file_name
 
 # By the start of their files' names: the heading on the page, and what draws them.
 KINDS: dict[str, tuple[str, Callable[[Sequence[Benchmark]], Iterator[Drawing]]]] = {

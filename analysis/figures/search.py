@@ -24,9 +24,9 @@ from analysis.figures.canvas import (
 )
 from analysis.results import StudyResult
 from analysis.statistics import explained_share
-from hgss_tune.search.journal import ranked, spent
-from hgss_tune.search.ranges import Interval
+from hgss_tune.runs.journal import ranked, spent
 from hgss_tune.settings import Value
+from hgss_tune.spaces.ranges import Interval
 
 LEAST_FOR_SCATTER, LEAST_FOR_IMPORTANCE = 5, 10
 """Trials with a score."""

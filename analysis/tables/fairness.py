@@ -9,8 +9,8 @@ from analysis.formats.text import ABSENT, setting_text
 from analysis.results import StudyResult
 from analysis.table import Remark, Remarks, Row, Table
 from analysis.tables.names import HEADER, fidelity_note, marked, names
-from hgss_tune.search.journal import spent
-from hgss_tune.search.scopes import NAME, scoped
+from hgss_tune.runs.journal import spent
+from hgss_tune.spaces.scopes import NAME, scoped
 
 _STATES = {
     "complete": "Complete",

@@ -8,8 +8,8 @@ from hgss_tune.backbones import BACKBONES
 from hgss_tune.backbones.base import Backbone
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import Method
-from hgss_tune.search.scopes import AUTO, NAME
 from hgss_tune.settings import Fidelity
+from hgss_tune.spaces.scopes import AUTO, NAME
 
 HEADER = ("Backbone", "Method")
 

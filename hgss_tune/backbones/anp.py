@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from hgss_tune.backbones.affine import Affine
 from hgss_tune.backbones.base import Backbone, Encoded
-from hgss_tune.backbones.heads import LinearHead
-from hgss_tune.backbones.layers import InputLinear, MlpTail, concatenated_linear, dropout
+from hgss_tune.backbones.parts.affine import Affine
+from hgss_tune.backbones.parts.heads import LinearHead
+from hgss_tune.backbones.parts.layers import InputLinear, MlpTail, concatenated_linear, dropout
 from hgss_tune.graph import Graph
 from hgss_tune.settings import Fidelity, Settings
 

@@ -13,9 +13,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from hgss_tune.backbones.heads import Head, LinearHead
 from hgss_tune.backbones.mlp import Mlp, MlpSettings
-from hgss_tune.backbones.propagation import at_nodes, hop_sum
+from hgss_tune.backbones.parts.heads import Head, LinearHead
+from hgss_tune.backbones.parts.propagation import at_nodes, hop_sum
 from hgss_tune.graph import Graph
 from hgss_tune.settings import Fidelity
 

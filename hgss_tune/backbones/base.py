@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 from torch import Tensor, nn
 
 from hgss_tune import settings
-from hgss_tune.backbones.heads import Head
+from hgss_tune.backbones.parts.heads import Head
 from hgss_tune.graph import Graph, GraphArrays
 
 Stem = Any

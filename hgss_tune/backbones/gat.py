@@ -16,11 +16,11 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from hgss_tune.backbones.convolution import glorot, graph_linear
-from hgss_tune.backbones.layers import InputLinear, take
-from hgss_tune.backbones.stack import Stack, StackSettings
-from hgss_tune.features import Features
+from hgss_tune.backbones.parts.convolution import glorot, graph_linear
+from hgss_tune.backbones.parts.layers import InputLinear, take
+from hgss_tune.backbones.parts.stack import Stack, StackSettings
 from hgss_tune.graph import Graph
+from hgss_tune.graph.features import Features
 from hgss_tune.settings import Fidelity
 
 NEGATIVE_SLOPE = 0.2

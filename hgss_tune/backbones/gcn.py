@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from hgss_tune.backbones.convolution import glorot, graph_linear
-from hgss_tune.backbones.layers import InputLinear
-from hgss_tune.backbones.stack import Stack, StackSettings
-from hgss_tune.features import Features
+from hgss_tune.backbones.parts.convolution import glorot, graph_linear
+from hgss_tune.backbones.parts.layers import InputLinear
+from hgss_tune.backbones.parts.stack import Stack, StackSettings
 from hgss_tune.graph import Graph
+from hgss_tune.graph.features import Features
 from hgss_tune.settings import Fidelity
 
 

@@ -15,11 +15,11 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from hgss_tune.backbones.base import Backbone, Encoded
-from hgss_tune.backbones.convolution import glorot, propagated
-from hgss_tune.backbones.heads import LinearHead
-from hgss_tune.backbones.layers import InputLinear, dropout, take
-from hgss_tune.features import Features
+from hgss_tune.backbones.parts.convolution import glorot, propagated
+from hgss_tune.backbones.parts.heads import LinearHead
+from hgss_tune.backbones.parts.layers import InputLinear, dropout, take
 from hgss_tune.graph import Graph
+from hgss_tune.graph.features import Features
 from hgss_tune.settings import Fidelity, Settings
 
 

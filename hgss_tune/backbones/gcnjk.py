@@ -8,10 +8,10 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from hgss_tune.backbones.base import Backbone, Encoded
-from hgss_tune.backbones.convolution import Jump, merge_layers
 from hgss_tune.backbones.gcn import GcnLayer
-from hgss_tune.backbones.heads import LinearHead
-from hgss_tune.backbones.layers import dropout, take
+from hgss_tune.backbones.parts.convolution import Jump, merge_layers
+from hgss_tune.backbones.parts.heads import LinearHead
+from hgss_tune.backbones.parts.layers import dropout, take
 from hgss_tune.graph import Graph
 from hgss_tune.settings import Fidelity, Settings
 

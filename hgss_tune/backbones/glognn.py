@@ -20,13 +20,13 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from hgss_tune.backbones.base import Backbone, Encoded
-from hgss_tune.backbones.convolution import mean_with_self_loops
-from hgss_tune.backbones.heads import Head, LinearHead
-from hgss_tune.backbones.layers import InputLinear, dropout, take
-from hgss_tune.backbones.propagation import at_nodes, hop_sum
+from hgss_tune.backbones.parts.convolution import mean_with_self_loops
+from hgss_tune.backbones.parts.heads import Head, LinearHead
+from hgss_tune.backbones.parts.layers import InputLinear, dropout, take
+from hgss_tune.backbones.parts.propagation import at_nodes, hop_sum
 from hgss_tune.graph import Graph
+from hgss_tune.graph.sparse import SparseOperator
 from hgss_tune.settings import Fidelity, Settings
-from hgss_tune.sparse import SparseOperator
 
 
 class GlognnSettings(Settings):

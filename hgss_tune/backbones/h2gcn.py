@@ -12,10 +12,10 @@ from pydantic import Field
 from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Encoded
-from hgss_tune.backbones.convolution import degree_normalised, normalised_adjacency
-from hgss_tune.backbones.heads import LinearHead
-from hgss_tune.backbones.layers import InputLinear, dropout, take
-from hgss_tune.backbones.two_hop import count_exceeding, two_hop_adjacency
+from hgss_tune.backbones.parts.convolution import degree_normalised, normalised_adjacency
+from hgss_tune.backbones.parts.heads import LinearHead
+from hgss_tune.backbones.parts.layers import InputLinear, dropout, take
+from hgss_tune.backbones.parts.two_hop import count_exceeding, two_hop_adjacency
 from hgss_tune.errors import InputError
 from hgss_tune.graph import Graph, GraphArrays
 from hgss_tune.settings import Fidelity, Settings

@@ -6,9 +6,9 @@ There is no hidden layer, so the embedding is A·W and the head is the bias.
 from torch import Tensor, nn
 
 from hgss_tune.backbones.base import Backbone, Encoded
-from hgss_tune.backbones.convolution import propagated
-from hgss_tune.backbones.heads import Head
-from hgss_tune.backbones.layers import InputLinear
+from hgss_tune.backbones.parts.convolution import propagated
+from hgss_tune.backbones.parts.heads import Head
+from hgss_tune.backbones.parts.layers import InputLinear
 from hgss_tune.graph import Graph
 from hgss_tune.settings import Fidelity, Settings
 

@@ -4,8 +4,8 @@ from pydantic import Field
 from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Encoded
-from hgss_tune.backbones.heads import LinearHead
-from hgss_tune.backbones.layers import InputLinear, MlpTail
+from hgss_tune.backbones.parts.heads import LinearHead
+from hgss_tune.backbones.parts.layers import InputLinear, MlpTail
 from hgss_tune.graph import Graph
 from hgss_tune.settings import Fidelity, Settings
 

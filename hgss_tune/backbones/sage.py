@@ -5,11 +5,11 @@ Conv(H) = D̃⁻¹(A + I)·H·W₁ + H·W₂ + b: that recipe counts a node amon
 
 from torch import Tensor, nn
 
-from hgss_tune.backbones.convolution import graph_linear, mean_with_self_loops
-from hgss_tune.backbones.layers import InputLinear
-from hgss_tune.backbones.stack import Stack, StackSettings
-from hgss_tune.features import Features
+from hgss_tune.backbones.parts.convolution import graph_linear, mean_with_self_loops
+from hgss_tune.backbones.parts.layers import InputLinear
+from hgss_tune.backbones.parts.stack import Stack, StackSettings
 from hgss_tune.graph import Graph
+from hgss_tune.graph.features import Features
 from hgss_tune.settings import Fidelity
 
 

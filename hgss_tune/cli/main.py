@@ -24,8 +24,8 @@ app.add_typer(data.app, name="data")
 @app.command()
 def status(run: Run = None) -> None:
     """Show each study's trials and best validation score, also while the search runs."""
-    from hgss_tune.search import status
-    from hgss_tune.search.folder import RunFolder, latest_run
+    from hgss_tune.runs import status
+    from hgss_tune.runs.folder import RunFolder, latest_run
 
     print(status.status(RunFolder(run) if run else latest_run()))
 
@@ -45,8 +45,8 @@ def predict(
     data_dir: options.DataDir = None,
 ) -> None:
     """Write each node's class and probabilities: the mean over a summarized study's seeds."""
-    from hgss_tune.search.folder import RunFolder, latest_run
-    from hgss_tune.search.predictions import Wish, write_predictions
+    from hgss_tune.runs.folder import RunFolder, latest_run
+    from hgss_tune.runs.predictions import Wish, write_predictions
 
     folder = RunFolder(run) if run else latest_run()
     write_predictions(folder, Wish(dataset, method, variant, shift), out)
@@ -63,7 +63,8 @@ def list_components(
     plugin: options.Plugins = None,
 ) -> None:
     """List the backbones, methods and saved studies."""
-    from hgss_tune.search import listing, plugins
+    from hgss_tune.search import listing
+    from hgss_tune.spaces import plugins
 
     plugins.load_files(plugin or [])
     if name == "chosen":

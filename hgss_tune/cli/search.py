@@ -13,7 +13,7 @@ from hgss_tune.cli import options
 from hgss_tune.cli.handover import become, summarize_arguments
 from hgss_tune.cli.running import resume_advice
 from hgss_tune.errors import InputError
-from hgss_tune.search.stopping import Stopped, stoppable
+from hgss_tune.execution.stopping import Stopped, stoppable
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -96,12 +96,12 @@ def search(
     planned = None
     try:
         with stoppable(resume_advice(), _duration(time_budget) if time_budget else None):
-            from hgss_tune.search import overrides
+            from hgss_tune.execution.hardware import Resources, assumed_hardware, local_hardware
+            from hgss_tune.runs.status import status
             from hgss_tune.search.driver import Order, Search
             from hgss_tune.search.dry_run import describe
-            from hgss_tune.search.hardware import Resources, assumed_hardware, local_hardware
             from hgss_tune.search.request import make_request
-            from hgss_tune.search.status import status
+            from hgss_tune.spaces import overrides
             from hgss_tune.toml_files import read_toml
 
             resources = Resources(gpus, gpus_per_trial, cpus, device, device_memory, address)

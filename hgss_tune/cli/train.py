@@ -42,8 +42,8 @@ def train(
     data_dir: options.DataDir = None,
 ) -> None:
     """Train one configuration, without Ray, and score it on the test nodes."""
-    from hgss_tune.search import overrides, plugins
-    from hgss_tune.search.replay import make_replay, train_once
+    from analysis.replay import make_replay, train_once
+    from hgss_tune.spaces import overrides, plugins
 
     plugins.load_files(plugin or [])
     flags = {"dataset": dataset, "method": method, "backbone": backbone, "shift": shift}

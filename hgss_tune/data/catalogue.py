@@ -20,7 +20,7 @@ from hgss_tune.data.formats.split_files import read_geom_gcn_splits, read_linkx_
 from hgss_tune.data.formats.twitch import read_twitch_gamers, read_twitch_language
 from hgss_tune.data.raw import RawGraph
 from hgss_tune.errors import RunError
-from hgss_tune.task import Metric
+from hgss_tune.training.task import Metric
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hgss_tune.data.raw import UNLABELLED
-from hgss_tune.features import FeatureMatrix
+from hgss_tune.graph.features import FeatureMatrix
 
 
 def standardised(values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from hgss_tune.data.shifts import SHIFTS, degree_quarter
 from hgss_tune.data.splits import Part
 from hgss_tune.errors import InputError, unknown
 from hgss_tune.graph import GraphArrays
-from hgss_tune.task import Metric, Supervision
+from hgss_tune.training.task import Metric, Supervision
 
 
 class Dataset:

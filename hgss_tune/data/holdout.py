@@ -11,8 +11,8 @@ from hgss_tune.data.dataset import Dataset
 from hgss_tune.data.homophily import node_homophily
 from hgss_tune.data.shifts import homophily_halves
 from hgss_tune.data.splits import Part
-from hgss_tune.task import Metric
 from hgss_tune.training.metrics import score
+from hgss_tune.training.task import Metric
 
 _FIFTHS = (0.2, 0.4, 0.6, 0.8)
 

@@ -11,7 +11,7 @@ from hgss_tune.data.formats.npz import read_npz
 from hgss_tune.data.prepare import prepare
 from hgss_tune.data.raw import RawGraph, report
 from hgss_tune.errors import InputError, unknown
-from hgss_tune.task import Metric
+from hgss_tune.training.task import Metric
 
 _IMPORT_NAME = re.compile(r"[^\W_][\w.-]{0,59}")
 

@@ -13,10 +13,10 @@ from hgss_tune.data.homophily import node_homophily
 from hgss_tune.data.raw import UNLABELLED, RawGraph
 from hgss_tune.data.shifts import homophily_halves
 from hgss_tune.data.splits import Part, seeded_splits
-from hgss_tune.features import FeatureMatrix, compact
 from hgss_tune.files import replacing
 from hgss_tune.graph import GraphArrays, adjacency_from_edges
-from hgss_tune.methods.patterns import neighbour_patterns
+from hgss_tune.graph.features import FeatureMatrix, compact
+from hgss_tune.graph.patterns import neighbour_patterns
 
 _HASHED_ROWS = 2**14
 

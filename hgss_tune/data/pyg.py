@@ -15,7 +15,7 @@ from hgss_tune.data.formats.arrays import (
 from hgss_tune.data.library import add_import
 from hgss_tune.data.raw import RawGraph
 from hgss_tune.errors import InputError, unknown
-from hgss_tune.task import Metric
+from hgss_tune.training.task import Metric
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
 

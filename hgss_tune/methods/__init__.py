@@ -1,23 +1,23 @@
 """Methods: how a backbone is trained. They see training labels only."""
 
 from hgss_tune.errors import unknown
-from hgss_tune.methods.bagnn import Bagnn
 from hgss_tune.methods.base import Method
-from hgss_tune.methods.canet import Canet
-from hgss_tune.methods.eerm import Eerm
+from hgss_tune.methods.baselines.bagnn import Bagnn
+from hgss_tune.methods.baselines.canet import Canet
+from hgss_tune.methods.baselines.eerm import Eerm
+from hgss_tune.methods.baselines.flood import Flood
+from hgss_tune.methods.baselines.gdn import Gdn
+from hgss_tune.methods.baselines.hei_irm import HeiIrm
+from hgss_tune.methods.baselines.iene import Iene
+from hgss_tune.methods.baselines.imgagn import Imgagn
+from hgss_tune.methods.baselines.renode import Renode
+from hgss_tune.methods.baselines.sl_dsgcn import SlDsgcn
+from hgss_tune.methods.baselines.srgnn import Srgnn
+from hgss_tune.methods.baselines.strurw_mixup import StrurwMixup
+from hgss_tune.methods.baselines.vrex import Vrex
 from hgss_tune.methods.erm import Erm
-from hgss_tune.methods.flood import Flood
-from hgss_tune.methods.gdn import Gdn
 from hgss_tune.methods.hei import Hei
-from hgss_tune.methods.hei_irm import HeiIrm
-from hgss_tune.methods.iene import Iene
-from hgss_tune.methods.imgagn import Imgagn
 from hgss_tune.methods.inpl import Inpl
-from hgss_tune.methods.renode import Renode
-from hgss_tune.methods.sl_dsgcn import SlDsgcn
-from hgss_tune.methods.srgnn import Srgnn
-from hgss_tune.methods.strurw_mixup import StrurwMixup
-from hgss_tune.methods.vrex import Vrex
 
 METHODS: dict[str, type[Method]] = {
     "erm": Erm,

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from hgss_tune import settings
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.graph import Graph, GraphArrays
-from hgss_tune.methods.adam import Adam
-from hgss_tune.methods.losses import node_losses
+from hgss_tune.methods.parts.adam import Adam
+from hgss_tune.methods.parts.losses import node_losses
 
 Logs = dict[str, Tensor]
 """One step's curves. `loss` is required; a vector gives one curve per entry."""

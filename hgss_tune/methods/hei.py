@@ -9,9 +9,9 @@ from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
-from hgss_tune.methods.environments import EnvironmentClassifier, EnvironmentSettings
-from hgss_tune.methods.head_fitting import HeadFitter
-from hgss_tune.methods.losses import node_losses
+from hgss_tune.methods.parts.environments import EnvironmentClassifier, EnvironmentSettings
+from hgss_tune.methods.parts.head_fitting import HeadFitter
+from hgss_tune.methods.parts.losses import node_losses
 from hgss_tune.settings import Fidelity, OptimSettings
 
 

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
-from hgss_tune.methods.kmeans import KMeans
-from hgss_tune.methods.losses import random_partition, risk_mean_and_variance
+from hgss_tune.methods.parts.kmeans import KMeans
+from hgss_tune.methods.parts.losses import random_partition, risk_mean_and_variance
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
 
 KMEANS_ITERATIONS = 2

@@ -1,1 +1,1 @@
-"""Studies, their record and the workers that run them. Only this package imports Ray or Optuna."""
+"""From a request to studies, and from studies to trials."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from hgss_tune.search.ranges import Choices
-from hgss_tune.search.record import Study
-from hgss_tune.search.scopes import AUTO, NAME, merged, unscoped
+from hgss_tune.runs.record import Study
 from hgss_tune.settings import Value
+from hgss_tune.spaces.ranges import Choices
+from hgss_tune.spaces.scopes import AUTO, NAME, merged, unscoped
 
 
 def parts(study: Study) -> list[Study]:

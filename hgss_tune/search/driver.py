@@ -10,18 +10,19 @@ from pathlib import Path
 
 from hgss_tune.data.library import open_dataset
 from hgss_tune.errors import InputError, RunError
-from hgss_tune.search import plan, plugins
-from hgss_tune.search.folder import RUNS, RunFolder
-from hgss_tune.search.hardware import Hardware, Resources
-from hgss_tune.search.journal import Journal, ranked, read_trials
-from hgss_tune.search.overrides import Override
-from hgss_tune.search.packing import fitted
-from hgss_tune.search.record import DEFAULT_SEEDS, Launch, RunRecord, Study, file_name
+from hgss_tune.execution.hardware import Hardware, Resources
+from hgss_tune.execution.packing import fitted
+from hgss_tune.execution.workers import Workers
+from hgss_tune.runs.folder import RUNS, RunFolder
+from hgss_tune.runs.journal import Journal, ranked, read_trials
+from hgss_tune.runs.record import DEFAULT_SEEDS, Launch, RunRecord, Study, file_name
+from hgss_tune.search import plan
 from hgss_tune.search.request import Request, wanted_studies, wanted_sweeps
-from hgss_tune.search.scopes import settled
 from hgss_tune.search.trials import TrialSource, tuning_task
 from hgss_tune.search.warm_start import EarlierRun
-from hgss_tune.search.workers import Workers
+from hgss_tune.spaces import plugins
+from hgss_tune.spaces.overrides import Override
+from hgss_tune.spaces.scopes import settled
 
 _RECORDED_PACKAGES = ("hgss-tune", "torch", "ray", "optuna", "numpy", "scipy")
 

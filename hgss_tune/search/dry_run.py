@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from hgss_tune.execution.hardware import GB, Resources, assumed_hardware
+from hgss_tune.execution.workers import dataset_shares
 from hgss_tune.search.driver import Search
-from hgss_tune.search.hardware import GB, Resources, assumed_hardware
-from hgss_tune.search.workers import dataset_shares
 
 
 def describe(search: Search, resources: Resources) -> Iterator[str]:

@@ -4,15 +4,15 @@ import inspect
 
 from tabulate import tabulate
 
+from analysis.replay import shipped_configurations
 from hgss_tune.backbones import BACKBONES
-from hgss_tune.config import declarations
 from hgss_tune.errors import unknown
 from hgss_tune.methods import METHODS
-from hgss_tune.search.overrides import describe
-from hgss_tune.search.replay import shipped_configurations
 from hgss_tune.search.request import make_request, saved_studies
-from hgss_tune.search.scopes import AUTO, NAME
-from hgss_tune.search.spaces import builtin_space
+from hgss_tune.spaces.builtin import builtin_space
+from hgss_tune.spaces.overrides import describe
+from hgss_tune.spaces.scopes import AUTO, NAME
+from hgss_tune.training.config import declarations
 
 
 def everything() -> str:

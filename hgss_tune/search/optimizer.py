@@ -16,11 +16,11 @@ from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from hgss_tune.search.journal import OUTCOME, SETUP, State, Trial, recorded, spent
-from hgss_tune.search.ranges import Choices, Range
-from hgss_tune.search.record import Study, derived_seed
-from hgss_tune.search.scopes import NAME, of_trial, scoped, unscoped
+from hgss_tune.runs.journal import OUTCOME, SETUP, State, Trial, recorded, spent
+from hgss_tune.runs.record import Study, derived_seed
 from hgss_tune.settings import Value
+from hgss_tune.spaces.ranges import Choices, Range
+from hgss_tune.spaces.scopes import NAME, of_trial, scoped, unscoped
 
 # A factor of 3 throws away over a third of the good slow starters (benchmarks/pruning.py).
 FIRST_RUNG, RUNG_FACTOR = 10, 2

@@ -3,16 +3,17 @@
 from collections.abc import Mapping, Sequence
 
 from hgss_tune.backbones import backbone_named
-from hgss_tune.config import RunConfig
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.errors import InputError
 from hgss_tune.methods import method_named
-from hgss_tune.search import auto, spaces
-from hgss_tune.search.ranges import Range
-from hgss_tune.search.record import DEFAULT_SEEDS, DatasetRecord, RunRecord, Study
+from hgss_tune.runs.record import DEFAULT_SEEDS, DatasetRecord, RunRecord, Study
+from hgss_tune.search import auto
 from hgss_tune.search.request import Request, Wanted
-from hgss_tune.search.scopes import AUTO, NAME, unscoped
 from hgss_tune.settings import Value
+from hgss_tune.spaces import builtin
+from hgss_tune.spaces.ranges import Range
+from hgss_tune.spaces.scopes import AUTO, NAME, unscoped
+from hgss_tune.training.config import RunConfig
 
 
 def new_studies(
@@ -22,7 +23,7 @@ def new_studies(
     studies = []
     for item in wanted:
         key, dataset = item.key, datasets[item.key.dataset]
-        presets = spaces.presets_for(key.dataset)
+        presets = builtin.presets_for(key.dataset)
         blank = Study(
             key=key,
             trials=request.trials or presets.trials,
@@ -43,15 +44,15 @@ def new_studies(
     return studies
 
 
-def _on(backbone: str, study: Study, dataset: Dataset, presets: spaces.Presets) -> Study:
+def _on(backbone: str, study: Study, dataset: Dataset, presets: builtin.Presets) -> Study:
     """The study on one backbone, with its ranges and its first trial."""
     method = study.key.method
     hint = f" With auto, leave it out of {NAME}." if study.key.backbone == AUTO else ""
     check_pair(backbone, method, dataset, hint)
-    ranges = spaces.builtin_space(backbone, method, presets) | unscoped(
+    ranges = builtin.builtin_space(backbone, method, presets) | unscoped(
         study.asked_ranges, backbone
     )
-    start = clipped(spaces.default_values(backbone, method, presets), ranges)
+    start = clipped(builtin.default_values(backbone, method, presets), ranges)
     RunConfig.resolve(backbone, method, start, study.epochs)
     key = study.key.model_copy(update={"backbone": backbone})
     return study.model_copy(update={"key": key, "ranges": ranges, "start": start})

@@ -14,13 +14,13 @@ from hgss_tune.data.library import dataset_name
 from hgss_tune.data.shifts import SHIFTS
 from hgss_tune.errors import InputError, unknown
 from hgss_tune.methods import METHODS, method_named
-from hgss_tune.search import overrides, spaces
-from hgss_tune.search.overrides import Override
-from hgss_tune.search.ranges import Range
-from hgss_tune.search.record import Protocol, StudyKey, Sweep
-from hgss_tune.search.scopes import AUTO, NAME, merged
-from hgss_tune.task import Metric
+from hgss_tune.runs.record import Protocol, StudyKey, Sweep
+from hgss_tune.spaces import builtin, overrides
+from hgss_tune.spaces.overrides import Override
+from hgss_tune.spaces.ranges import Range
+from hgss_tune.spaces.scopes import AUTO, NAME, merged
 from hgss_tune.toml_files import read_toml, validated
+from hgss_tune.training.task import Metric
 
 # Each method beside ERM on its own backbone.
 DEFAULT_METHODS = ("erm", "hei", "erm@anp", "inpl")
@@ -80,7 +80,7 @@ class Wanted:
 
 
 def saved_studies() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((spaces.FOLDER / "studies").glob("*.toml"))}
+    return {path.stem: path for path in sorted((builtin.FOLDER / "studies").glob("*.toml"))}
 
 
 def make_request(study: str | None, flags: dict[str, Any]) -> Request:
@@ -160,7 +160,7 @@ def _wanted(key: StudyKey, layers: list[list[Override]], variant: list[Override]
     narrowed = [o for layer in layers for o in layer if o.method == key.method]
     own_keys = dict.fromkeys(override.key for override in (*narrowed, *variant))
     if key.backbone == AUTO:
-        names = (spaces.builtin_space(AUTO, key.method) | asked)[NAME]
+        names = (builtin.builtin_space(AUTO, key.method) | asked)[NAME]
         backbones = [str(name) for name in names.corners()]
         asked |= merged({backbone: asked_of(backbone) for backbone in backbones})
         own_keys = merged(dict.fromkeys(backbones, own_keys))
@@ -168,7 +168,7 @@ def _wanted(key: StudyKey, layers: list[list[Override]], variant: list[Override]
 
 
 def _rows(request: Request, dataset: str) -> Iterator[tuple[str, str, str]]:
-    backbones = list(request.backbone) or [spaces.presets_for(dataset).backbone]
+    backbones = list(request.backbone) or [builtin.presets_for(dataset).backbone]
     plain = [("", method) for method in request.method]
     for variant, method in plain + [(name, v.method) for name, v in request.variants.items()]:
         for backbone, name in pairs_of(method, backbones):

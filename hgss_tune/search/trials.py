@@ -3,14 +3,14 @@
 import time
 from collections.abc import Sequence
 
-from hgss_tune.search.events import TrialEvents
-from hgss_tune.search.folder import RunFolder
-from hgss_tune.search.jobs import Job, Report, TaskKey
-from hgss_tune.search.journal import Journal, Trial, ranked
+from hgss_tune.execution.jobs import Job, Report, TaskKey
+from hgss_tune.execution.progress import Progress, Tally
+from hgss_tune.runs.events import TrialEvents
+from hgss_tune.runs.folder import RunFolder
+from hgss_tune.runs.journal import Journal, Trial, ranked
+from hgss_tune.runs.record import Study, StudyKey
 from hgss_tune.search.optimizer import StudyOptimizer
-from hgss_tune.search.progress import Progress, Tally
-from hgss_tune.search.record import Study, StudyKey
-from hgss_tune.search.scopes import settled
+from hgss_tune.spaces.scopes import settled
 
 
 class TrialSource:

@@ -1,11 +1,11 @@
 """Opening new studies with the settings that were best on other graphs."""
 
 from hgss_tune.errors import InputError
-from hgss_tune.search.folder import RunFolder
-from hgss_tune.search.journal import ranked, read_trials
+from hgss_tune.runs.folder import RunFolder
+from hgss_tune.runs.journal import ranked, read_trials
+from hgss_tune.runs.record import Study, WarmStart
 from hgss_tune.search.plan import clipped
-from hgss_tune.search.record import Study, WarmStart
-from hgss_tune.search.scopes import NAME, of_trial, scoped
+from hgss_tune.spaces.scopes import NAME, of_trial, scoped
 
 # Leaves most of TPE's ten start-up trials random.
 MOST_WARM_STARTS = 4

@@ -11,13 +11,13 @@ import torch
 
 from hgss_tune.backbones import backbone_named
 from hgss_tune.backbones.base import Backbone
-from hgss_tune.config import RunConfig
+from hgss_tune.graph.sparse import shared_tensor
 from hgss_tune.methods import method_named
 from hgss_tune.methods.base import Logs, Method, TrainingSet
-from hgss_tune.sparse import shared_tensor
-from hgss_tune.task import Task
 from hgss_tune.training.allocator import keep_freed_memory, return_freed_memory
+from hgss_tune.training.config import RunConfig
 from hgss_tune.training.metrics import score
+from hgss_tune.training.task import Task
 
 
 class Diverged(ArithmeticError):

@@ -15,10 +15,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from hgss_tune.config import RunConfig
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
-from hgss_tune.task import Supervision, Task
+from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Diverged, Training
+from hgss_tune.training.task import Supervision, Task
 
 _STAND_IN_NODES = 256
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from hgss_tune.task import Metric
+from hgss_tune.training.task import Metric
 
 
 def accuracy(logits: Tensor, labels: Tensor) -> Tensor:

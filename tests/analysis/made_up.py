@@ -7,11 +7,11 @@ import numpy as np
 from analysis.cells import benchmarks_of
 from analysis.results import FinalRun, StudyResult
 from hgss_tune.data.library import open_dataset
-from hgss_tune.search.finals import Candidate, Choice, Rerun, RerunResult
-from hgss_tune.search.folder import RunFolder
-from hgss_tune.search.journal import Trial, ranked
-from hgss_tune.search.ranges import Choices, Interval
-from hgss_tune.search.record import DatasetRecord, Launch, RunRecord, Study, StudyKey
+from hgss_tune.runs.finals import Candidate, Choice, Rerun, RerunResult
+from hgss_tune.runs.folder import RunFolder
+from hgss_tune.runs.journal import Trial, ranked
+from hgss_tune.runs.record import DatasetRecord, Launch, RunRecord, Study, StudyKey
+from hgss_tune.spaces.ranges import Choices, Interval
 
 RANGES = {
     "optim.lr": Interval(low=1e-4, high=1e-2, log=True),

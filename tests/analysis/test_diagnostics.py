@@ -2,7 +2,7 @@ import pytest
 
 from analysis.diagnostics import diagnostics
 from analysis.verdicts import verdicts
-from hgss_tune.search.ranges import Choices, Interval
+from hgss_tune.spaces.ranges import Choices, Interval
 from tests.analysis.made_up import RANGES, benchmark_of, final_run, study_result, trial
 
 

@@ -1,8 +1,8 @@
 from analysis.final_runs import StudyFinals
-from hgss_tune.search.finals import RerunResult
-from hgss_tune.search.folder import RunFolder
-from hgss_tune.search.journal import Trial
-from hgss_tune.search.record import DatasetRecord, RunRecord, Study, StudyKey, Sweep
+from hgss_tune.runs.finals import RerunResult
+from hgss_tune.runs.folder import RunFolder
+from hgss_tune.runs.journal import Trial
+from hgss_tune.runs.record import DatasetRecord, RunRecord, Study, StudyKey, Sweep
 
 KEY = StudyKey(dataset="g", shift="none", backbone="mlp", method="hei")
 STUDY = Study(key=KEY, trials=5, epochs=9, ranges={}, start={"method.num_envs": 6})

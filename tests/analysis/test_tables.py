@@ -14,8 +14,8 @@ from hgss_tune.backbones import BACKBONES
 from hgss_tune.data.catalogue import CATALOGUE
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.methods import METHODS
-from hgss_tune.search.ranges import Choices
-from hgss_tune.search.record import Launch, WarmStart
+from hgss_tune.runs.record import Launch, WarmStart
+from hgss_tune.spaces.ranges import Choices
 from tests.analysis.made_up import RANGES, benchmark_of, final_run, study_result, trial
 
 

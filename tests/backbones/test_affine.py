@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils.flop_counter import FlopCounterMode
 
-from hgss_tune.backbones.affine import Affine, affine_sum
-from hgss_tune.features import Features
-from hgss_tune.sparse import SparseOperator
+from hgss_tune.backbones.parts.affine import Affine, affine_sum
+from hgss_tune.graph.features import Features
+from hgss_tune.graph.sparse import SparseOperator
 from tests.graphs import assert_same_function
 from tests.literal import reordered_products  # noqa: F401
 

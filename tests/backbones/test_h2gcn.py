@@ -3,8 +3,8 @@ import pytest
 import torch
 from scipy.sparse.csgraph import shortest_path
 
-from hgss_tune.backbones import two_hop
 from hgss_tune.backbones.h2gcn import H2gcn
+from hgss_tune.backbones.parts import two_hop
 from hgss_tune.errors import InputError
 from hgss_tune.graph import GraphArrays, adjacency_from_edges
 from tests import literal

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch import nn
 
-from hgss_tune.backbones.heads import LinearHead
-from hgss_tune.backbones.layers import concatenated_linear, dropout
+from hgss_tune.backbones.parts.heads import LinearHead
+from hgss_tune.backbones.parts.layers import concatenated_linear, dropout
 from tests.graphs import assert_same_function
 
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 
 from hgss_tune.backbones.gat import attend
 from hgss_tune.backbones.gcnii import dropped_features
-from hgss_tune.features import load_features
+from hgss_tune.graph.features import load_features
 from tests import literal
 from tests.backbones.built import GRAPHS, assert_logits, built, small_graph
 from tests.graphs import assert_same_function, dense, small_task, training

@@ -13,7 +13,7 @@ from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import open_dataset
 from hgss_tune.data.splits import seeded_splits
 from hgss_tune.graph import Graph, adjacency_from_edges
-from hgss_tune.task import Task
+from hgss_tune.training.task import Task
 from tests.graphs import training
 
 pytestmark = pytest.mark.usefixtures("mirror")

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch import nn
 
-from hgss_tune.methods.adam import Adam
 from hgss_tune.methods.base import descend
+from hgss_tune.methods.parts.adam import Adam
 
 
 @pytest.mark.parametrize("kind", [torch.optim.Adam, torch.optim.AdamW])

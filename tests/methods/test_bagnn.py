@@ -1,6 +1,6 @@
 import torch
 
-from hgss_tune.methods.kmeans import KMeans
+from hgss_tune.methods.parts.kmeans import KMeans
 from tests.methods.baselines import assert_descends, build, embed, losses, on_both_backbones, step
 
 

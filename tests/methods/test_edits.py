@@ -9,8 +9,8 @@ from hgss_tune.backbones.linkx import Linkx
 from hgss_tune.errors import InputError
 from hgss_tune.graph import Graph
 from hgss_tune.methods import METHODS
-from hgss_tune.methods.editors import other_nodes
-from hgss_tune.methods.edits import CandidateEdges
+from hgss_tune.methods.parts.editors import other_nodes
+from hgss_tune.methods.parts.edits import CandidateEdges
 from tests.graphs import dense, small_task
 from tests.literal import matrices
 

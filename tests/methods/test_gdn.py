@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 
 from hgss_tune.methods.base import TrainingSet
-from hgss_tune.methods.gdn import Gdn
+from hgss_tune.methods.baselines.gdn import Gdn
 from hgss_tune.settings import OptimSettings
 from tests.literal import matrices
 from tests.methods.baselines import assert_descends, build, embed, losses, on_both_backbones

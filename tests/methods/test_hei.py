@@ -5,7 +5,7 @@ import torch
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import open_dataset
 from hgss_tune.graph import Graph
-from hgss_tune.task import Task
+from hgss_tune.training.task import Task
 from tests.graphs import small_task, training
 
 DEMO = {"backbone.hidden": 16, "optim.lr": 0.01, "train.patience": 200}

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hgss_tune.methods.iene import dependence
+from hgss_tune.methods.baselines.iene import dependence
 from tests.literal import matrices
 from tests.methods.baselines import (
     assert_descends,

@@ -5,8 +5,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from hgss_tune.methods.imgagn import feature_rows
-from hgss_tune.task import Task
+from hgss_tune.methods.baselines.imgagn import feature_rows
+from hgss_tune.training.task import Task
 from tests.graphs import dense, small_task
 from tests.literal import matrices
 from tests.methods.baselines import assert_descends, build, embed, graph_of

@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hgss_tune.methods.kmeans import KMeans
+from hgss_tune.methods.parts.kmeans import KMeans
 
 
 @given(st.integers(0, 2**16), st.integers(1, 6))

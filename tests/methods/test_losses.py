@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hgss_tune.methods.losses import (
+from hgss_tune.methods.parts.losses import (
     node_losses,
     one_hot_rows,
     random_partition,

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from hgss_tune.methods.renode import totoro_scores
+from hgss_tune.methods.baselines.renode import totoro_scores
 from tests.literal import matrices
 from tests.methods.baselines import assert_descends, build, embed, losses, pagerank_matrix
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import torch
 
-from hgss_tune.methods.srgnn import histogram_weights
+from hgss_tune.methods.baselines.srgnn import histogram_weights
 from tests.methods.baselines import assert_descends, build, embed, losses, on_both_backbones
 
 

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from hgss_tune.backbones.heads import Head, LinearHead
+from hgss_tune.backbones.parts.heads import Head, LinearHead
 from tests import literal
 from tests.graphs import in_double, small_task, training
 from tests.literal import float64, reordered_products  # noqa: F401

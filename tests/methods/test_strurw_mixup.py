@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 import torch
 
-from hgss_tune.methods.strurw_mixup import edge_weights
+from hgss_tune.methods.baselines.strurw_mixup import edge_weights
 from tests.graphs import dense
 from tests.literal import matrices
 from tests.methods.baselines import (

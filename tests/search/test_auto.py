@@ -8,12 +8,13 @@ import pytest
 from optuna.storages import InMemoryStorage
 
 from benchmarks.commands import finished_trials
-from hgss_tune.config import RunConfig
 from hgss_tune.data.library import open_dataset
-from hgss_tune.search import auto, overrides, plan
+from hgss_tune.search import auto, plan
 from hgss_tune.search.optimizer import StudyOptimizer
 from hgss_tune.search.request import Request, wanted_studies
-from hgss_tune.search.scopes import settled
+from hgss_tune.spaces import overrides
+from hgss_tune.spaces.scopes import settled
+from hgss_tune.training.config import RunConfig
 from tests.commands import call, write_npz
 
 

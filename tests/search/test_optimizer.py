@@ -4,11 +4,11 @@ from contextlib import closing, contextmanager
 import pytest
 
 from hgss_tune.errors import InputError
-from hgss_tune.search.folder import RunFolder
-from hgss_tune.search.journal import Journal, read_trials, spent
+from hgss_tune.runs.folder import RunFolder
+from hgss_tune.runs.journal import Journal, read_trials, spent
+from hgss_tune.runs.record import Study, StudyKey, WarmStart
 from hgss_tune.search.optimizer import StudyOptimizer
-from hgss_tune.search.ranges import Choices, Interval
-from hgss_tune.search.record import Study, StudyKey, WarmStart
+from hgss_tune.spaces.ranges import Choices, Interval
 
 KEY = StudyKey(dataset="demo", shift="none", backbone="mlp", method="erm")
 STUDY = Study(

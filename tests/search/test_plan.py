@@ -7,13 +7,13 @@ import pytest
 
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.cli.handover import summarize_arguments
+from hgss_tune.execution.hardware import Resources, local_hardware
 from hgss_tune.methods import METHODS
-from hgss_tune.search import spaces
+from hgss_tune.runs.folder import RunFolder
+from hgss_tune.runs.record import StudyKey, file_name
 from hgss_tune.search.driver import Order, Search
-from hgss_tune.search.folder import RunFolder
-from hgss_tune.search.hardware import Resources, local_hardware
-from hgss_tune.search.record import StudyKey, file_name
 from hgss_tune.search.request import make_request
+from hgss_tune.spaces import builtin
 from tests.commands import call, write_npz
 
 STORED_RUN = Path(__file__).parents[1] / "fixtures" / "run-format-1"
@@ -62,9 +62,9 @@ def test_flags_narrow_a_saved_study(tmp_path):
 
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_all_methods_get_the_same_backbone_and_optimiser_ranges(backbone):
-    shared = spaces.builtin_space(backbone, "erm")
+    shared = builtin.builtin_space(backbone, "erm")
     for method in METHODS:
-        ranges = spaces.builtin_space(backbone, method)
+        ranges = builtin.builtin_space(backbone, method)
         assert {k: r for k, r in ranges.items() if not k.startswith("method.")} == shared
 
 
@@ -130,9 +130,9 @@ def test_changed_data_is_refused(run):
 def test_old_and_joining_studies_keep_the_runs_ranges_when_the_built_in_ones_change(
     run, tmp_path, monkeypatch
 ):
-    changed = shutil.copytree(spaces.FOLDER, tmp_path / "spaces")
+    changed = shutil.copytree(builtin.FOLDER, tmp_path / "spaces")
     (changed / "optim.toml").write_text("optim.lr = [0.5, 0.7]")
-    monkeypatch.setattr(spaces, "FOLDER", changed)
+    monkeypatch.setattr(builtin, "FOLDER", changed)
     flags = ("--method", "erm,vrex,inpl", *SAME[2:], "--dry-run")
     erm, vrex, inpl = call("search", "--out", run, *flags).stdout.split("\n\n")[:3]
     assert "optim.lr: 0.0001 to 0.01" in erm

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.commands import ROOT, distinct_count, finished_trials
 from hgss_tune.data import cache
 from hgss_tune.data.library import open_dataset
-from hgss_tune.search import plugins
+from hgss_tune.spaces import plugins
 from tests.commands import call, write_npz
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("one_ray", "registries")]

@@ -6,9 +6,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hgss_tune.graph import Graph
-from hgss_tune.task import Task
 from hgss_tune.training import loop
 from hgss_tune.training.loop import Diverged
+from hgss_tune.training.task import Task
 from tests.graphs import small_task, training
 from tests.pairs import PAIRS, short_training
 

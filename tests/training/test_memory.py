@@ -1,7 +1,7 @@
 import pytest
 
-from hgss_tune.config import RunConfig
 from hgss_tune.training import memory
+from hgss_tune.training.config import RunConfig
 from tests.graphs import small_task
 
 

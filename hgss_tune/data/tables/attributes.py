@@ -11,7 +11,7 @@ from hgss_tune.data.formats.arrays import checked_features, reading
 from hgss_tune.data.raw import report
 from hgss_tune.data.tables.table import Table
 from hgss_tune.errors import InputError
-from hgss_tune.features import FeatureMatrix
+from hgss_tune.graph.features import FeatureMatrix
 
 MOST_ONE_HOT_COLUMNS = 20_000
 

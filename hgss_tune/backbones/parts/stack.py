@@ -1,0 +1,63 @@
+"""The recipe that GCN, GraphSAGE and GAT share (Luo et al., NeurIPS 2024).
+
+    H ← Drop(ReLU(Norm(Conv(H) + Lin(H))))        in each layer, starting from X
+
+The residual Lin and Norm are optional. The embedding is the last H and the head is a Lin.
+"""
+
+from abc import abstractmethod
+from typing import Literal
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from hgss_tune.backbones.base import Backbone, Encoded
+from hgss_tune.backbones.parts.heads import LinearHead
+from hgss_tune.backbones.parts.layers import dropout, take
+from hgss_tune.graph import Graph
+from hgss_tune.settings import Settings
+
+NORMS = {"none": nn.Identity, "batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+
+
+class StackSettings(Settings):
+    hidden: int = Field(64, ge=1, le=8192, description="Hidden width")
+    layers: int = Field(2, ge=1, le=64, description="Graph convolutions before the head")
+    dropout: float = Field(0.5, ge=0, lt=1, description="After each layer")
+    residual: bool = Field(True, description="Add a linear map of each layer's input to its output")
+    norm: Literal["none", "batch", "layer"] = Field("batch", description="After each convolution")
+
+
+class Stack(Backbone):
+    def __init__(self, settings: StackSettings, graph: Graph, num_classes: int) -> None:
+        super().__init__()
+        self.settings = settings
+        self.width = width = self.layer_width()
+        inputs = [graph.num_features] + [width] * (settings.layers - 1)
+        self.layers = nn.ModuleList(self.new_layer(size) for size in inputs)
+        self.norms = nn.ModuleList(NORMS[settings.norm](width) for _ in inputs)
+        self.head = LinearHead(width, num_classes)
+
+    @abstractmethod
+    def new_layer(self, inputs: int) -> nn.Module:
+        """A module that maps (H, graph, rows) to those rows of Conv(H) + Lin(H)."""
+
+    def layer_width(self) -> int:
+        return self.settings.hidden
+
+    def stem(self, graph: Graph) -> Tensor:
+        return self.layers[0](graph.features, graph, None)
+
+    def encode(self, stem: Tensor, graph: Graph, rows: Tensor | None) -> Encoded:
+        # In training, batch norm takes its statistics over all nodes.
+        needs_all_rows = self.training and self.settings.norm == "batch"
+        early_rows, late_rows = (None, rows) if needs_all_rows else (rows, None)
+        last = len(self.layers) - 1
+        hidden = stem if last else take(stem, early_rows)
+        for depth in range(1, last + 1):
+            hidden = self.activate(self.norms[depth - 1](hidden))
+            hidden = self.layers[depth](hidden, graph, early_rows if depth == last else None)
+        return Encoded(self.activate(take(self.norms[last](hidden), late_rows)))
+
+    def activate(self, hidden: Tensor) -> Tensor:
+        return dropout(hidden.relu(), self.settings.dropout, self.training)

@@ -1,0 +1,1 @@
+"""The executor for several cores, GPUs and clusters. Nothing else imports Ray."""

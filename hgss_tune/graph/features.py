@@ -1,0 +1,105 @@
+"""Node features, dense or sparse, behind the one thing that models do with them: X·W."""
+
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from hgss_tune.graph.sparse import SparseOperator, shared_tensor
+from hgss_tune.settings import FeatureNorm
+
+FeatureMatrix: TypeAlias = np.ndarray | sp.csr_array
+
+# Above this share of non-zero entries a dense matrix product is the faster one.
+_MOST_DENSITY = 0.1
+
+
+def compact(features: np.ndarray | sp.sparray) -> FeatureMatrix:
+    """The features as float32, in the form that multiplies faster."""
+    filled = (
+        np.count_nonzero(features) if isinstance(features, np.ndarray) else features.count_nonzero()
+    )
+    if filled > _MOST_DENSITY * features.shape[0] * features.shape[1]:
+        dense = features if isinstance(features, np.ndarray) else features.toarray()
+        return np.ascontiguousarray(dense, np.float32)
+    matrix = sp.csr_array(features.astype(np.float32))
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """X = (matrix − centre) · diag(column_scale), never formed, so that it stays sparse."""
+
+    matrix: Tensor | SparseOperator
+    centre: Tensor | None = None
+    column_scale: Tensor | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape[0], self.matrix.shape[1]
+
+    def __matmul__(self, weight: Tensor) -> Tensor:
+        return self.rows_product(None, weight)
+
+    def rows_product(self, rows: Tensor | None, weight: Tensor) -> Tensor:
+        """(X·W)[rows]."""
+        if self.column_scale is not None:
+            weight = weight * self.column_scale[:, None]
+        if rows is None:
+            product = self.matrix @ weight
+        elif isinstance(self.matrix, Tensor):
+            product = self.matrix.index_select(0, rows) @ weight
+        else:
+            product = self.matrix.rows_product(rows, weight)
+        return product if self.centre is None else product - self.centre @ weight
+
+    def scaled_columns(self, scale: Tensor) -> Self:
+        combined = scale if self.column_scale is None else scale * self.column_scale
+        return replace(self, column_scale=combined)
+
+
+def load_features(matrix: FeatureMatrix, norm: FeatureNorm, device: torch.device) -> Features:
+    """Normalise over all nodes, without touching `matrix`. Zero rows stay zero under `row`."""
+    if norm == "row":
+        sums = np.asarray(abs(matrix).sum(axis=1), np.float32)
+        scale = 1 / np.where(sums > 0, sums, 1)
+        matrix = sp.diags_array(scale) @ matrix
+    if isinstance(matrix, np.ndarray):
+        return Features(
+            shared_tensor(_standardised(matrix) if norm == "standard" else matrix, device)
+        )
+    operator = SparseOperator.from_scipy(
+        matrix.sorted_indices() if norm == "row" else matrix, device
+    )
+    if norm != "standard":
+        return Features(operator)
+    mean, spread = _column_moments(matrix)
+    vectors = mean, _inverse(spread, mean)
+    return Features(operator, *(shared_tensor(v.astype(np.float32), device) for v in vectors))
+
+
+def _column_moments(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Means and standard deviations. E[x²] − E[x]² would give a constant column a spread."""
+    nodes, width = matrix.shape
+    mean = np.bincount(matrix.indices, matrix.data, width) / nodes
+    zeros = nodes - np.bincount(matrix.indices, minlength=width)
+    squares = np.bincount(matrix.indices, (matrix.data - mean[matrix.indices]) ** 2, width)
+    return mean, np.sqrt((squares + zeros * mean**2) / nodes)
+
+
+def _standardised(matrix: np.ndarray) -> np.ndarray:
+    mean = matrix.mean(axis=0, dtype=np.float64)
+    centred = matrix - mean.astype(np.float32)
+    spread = np.sqrt(np.einsum("nd,nd->d", centred, centred, dtype=np.float64) / len(matrix))
+    centred *= _inverse(spread, mean).astype(np.float32)
+    return centred
+
+
+def _inverse(spread: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """1 / spread, and 0 for a column that is constant up to rounding."""
+    return np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-7 * np.abs(mean))

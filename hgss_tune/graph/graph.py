@@ -1,0 +1,116 @@
+"""A graph without labels: as plain arrays to store and ship, and on a device to train on."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from hgss_tune.graph.features import FeatureMatrix, Features, load_features
+from hgss_tune.graph.sparse import SparseOperator, recurring_rows
+from hgss_tune.settings import FeatureNorm
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class GraphArrays:
+    """Read-only arrays, which may be memory-mapped or shared between processes."""
+
+    adjacency: sp.csr_array
+    """Boolean, with sorted columns and no self-loops. Row i lists the nodes that i points to."""
+    features: FeatureMatrix
+    directed: bool = False
+    patterns: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """HEI's neighbour pattern z of every node, by similarity."""
+
+    @property
+    def num_nodes(self) -> int:
+        return self.adjacency.shape[0]
+
+    def undirected_adjacency(self) -> sp.csr_array:
+        return self.adjacency + self.adjacency.T if self.directed else self.adjacency
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Features and sparse operators on one device. Each operator is built once, on first use."""
+
+    arrays: GraphArrays
+    """What the graph was made from, without the edits of `with_edge_weights` and the like."""
+    adjacency: SparseOperator
+    """A. Row v lists the nodes that v reads from."""
+    features: Features
+    device: torch.device
+    _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        arrays: GraphArrays,
+        device: torch.device | str = "cpu",
+        feature_norm: FeatureNorm = "none",
+    ) -> Self:
+        device = torch.device(device)
+        adjacency = SparseOperator.from_scipy(arrays.adjacency, device, not arrays.directed)
+        return cls(arrays, adjacency, load_features(arrays.features, feature_norm, device), device)
+
+    @property
+    def num_nodes(self) -> int:
+        return self.adjacency.shape[0]
+
+    @property
+    def num_features(self) -> int:
+        return self.features.shape[1]
+
+    @cached_property
+    def degree(self) -> Tensor:
+        return self.adjacency.row_sums()
+
+    @cached_property
+    def mean_adjacency(self) -> SparseOperator:
+        """P = D⁻¹A, the mean over neighbours. A node without any gets zero."""
+        return self.adjacency.row_normalised()
+
+    @cached_property
+    def gcn_adjacency(self) -> SparseOperator:
+        """Â = D̃^(-1/2) (A + I) D̃^(-1/2)."""
+        scale = (self.degree + 1).rsqrt()
+        return self.adjacency.with_self_loops().scaled(scale, scale)
+
+    def derived(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Something that depends on the edges alone, built once and kept across trials."""
+        if key not in self._derived:
+            self._derived[key] = build()
+        return self._derived[key]
+
+    def rows(self, role: str, nodes: np.ndarray) -> Tensor:
+        """`nodes` as `recurring_rows`. They are kept across trials until the role has others."""
+        known, rows = self._derived.get(("rows", role), (None, None))
+        if rows is None or not np.array_equal(known, nodes):
+            rows = recurring_rows(nodes, self.device)
+            self._derived["rows", role] = nodes, rows
+        return rows
+
+    def with_edge_weights(self, weights: Tensor) -> Self:
+        """The same edges with weights, in the order of `adjacency.entries`; 0 drops an edge."""
+        return replace(self, adjacency=self.adjacency.with_values(weights), _derived={})
+
+    def with_features(self, features: Features) -> Self:
+        return replace(self, features=features)
+
+
+def adjacency_from_edges(
+    sources: np.ndarray, targets: np.ndarray, num_nodes: int, directed: bool = False
+) -> sp.csr_array:
+    """Drop self-loops and repeats and, unless `directed`, add each edge's reverse."""
+    kept = sources != targets
+    ends = sources[kept].astype(np.int32), targets[kept].astype(np.int32)
+    arcs = sp.csr_array((np.ones(len(ends[0]), bool), ends), shape=(num_nodes, num_nodes))
+    adjacency = arcs if directed else arcs + arcs.T
+    adjacency.sum_duplicates()
+    return adjacency

@@ -1,0 +1,1 @@
+"""The other methods of the papers' tables, one to a file."""

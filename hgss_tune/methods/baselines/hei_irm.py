@@ -1,0 +1,63 @@
+"""HEI as its authors' program trains it: the same ρ and z, with an IRMv1 penalty and no heads.
+
+That program scales log-probabilities, which turns its penalty into Σ R_k². This scales the logits,
+as IRMv1 does.
+"""
+
+from pydantic import Field
+from torch import Tensor
+
+from hgss_tune.backbones.base import Backbone, Stem
+from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.parts.environments import EnvironmentClassifier, EnvironmentSettings
+from hgss_tune.settings import Fidelity, OptimSettings
+
+
+class HeiIrmSettings(EnvironmentSettings):
+    penalty_weight: float = Field(100.0, ge=0, description="Weight of the IRMv1 penalty, λ")
+    warmup_epochs: int = Field(20, ge=0, description="Epochs of ERM, in which ρ is trained")
+
+
+class HeiIrm(Method):
+    """Infers environments during warm-up, then applies IRMv1's penalty to them."""
+
+    Settings = HeiIrmSettings
+    fidelity = Fidelity.ADAPTED
+
+    def __init__(
+        self, settings: HeiIrmSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+    ) -> None:
+        super().__init__(settings, backbone, data, optim)
+        self.settings = settings
+        self.warmup_epochs = settings.warmup_epochs
+        self.rho = EnvironmentClassifier(settings, data)
+
+    def step(self, stem: Stem, epoch: int) -> Logs:
+        forward = self.training_pass(stem)
+        risk = forward.losses.mean()
+        slopes = scale_slopes(forward.logits, self.data.labels)
+
+        objective = risk + forward.extra_loss
+        if epoch < self.warmup_epochs:
+            penalty = irm_penalty(self.rho.weights, slopes.detach())
+            self.rho.ascend(penalty)
+        else:
+            penalty = irm_penalty(self.rho.weights.detach(), slopes)
+            weight = self.settings.penalty_weight
+            objective = (objective + weight * penalty) / (1 + weight)
+        descend(self.optimizer, objective)
+        return {"loss": risk, "penalty": penalty, **self.rho.logs()}
+
+    def explain(self) -> dict[str, Tensor]:
+        return self.rho.curve()
+
+
+def scale_slopes(logits: Tensor, labels: Tensor) -> Tensor:
+    """g_v: the derivative of ℓ_v by a scalar that multiplies the logits, at 1."""
+    by_class = logits.T
+    return (by_class.softmax(dim=0) * by_class).sum(dim=0) - by_class.gather(0, labels[None])[0]
+
+
+def irm_penalty(weights: Tensor, slopes: Tensor) -> Tensor:
+    """Σ_k (mean_v ρ_k(z_v) · g_v)²."""
+    return (weights * slopes).mean(dim=1).square().sum()

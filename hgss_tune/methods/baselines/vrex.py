@@ -1,0 +1,48 @@
+"""V-REx: risk extrapolation (Krueger et al., ICML 2021), on the schedule of DomainBed.
+
+    loss = mean R_k + λ · Var R_k
+
+During warm-up λ is 1. The optimiser then starts afresh, as the gradient's scale jumps.
+"""
+
+from pydantic import Field
+
+from hgss_tune.backbones.base import Backbone, Stem
+from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.parts.losses import random_partition, risk_mean_and_variance
+from hgss_tune.settings import Fidelity, OptimSettings, Settings
+
+
+class VrexSettings(Settings):
+    penalty_weight: float = Field(10.0, ge=0, description="Weight of the variance of risks, λ")
+    num_envs: int = Field(4, ge=1, le=64, description="Random environments, K")
+    warmup_epochs: int = Field(10, ge=0, description="Epochs with λ held at 1")
+
+
+class Vrex(Method):
+    """Penalises the variance of the risks of random parts of the training nodes.
+
+    Adapted: these graphs name no environments, so the parts are random and the row is a control.
+    """
+
+    Settings = VrexSettings
+    fidelity = Fidelity.ADAPTED
+
+    def __init__(
+        self, settings: VrexSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+    ) -> None:
+        super().__init__(settings, backbone, data, optim)
+        self.settings = settings
+        self.warmup_epochs = settings.warmup_epochs
+        self.members = random_partition(len(data.nodes), settings.num_envs, data.graph.device)
+
+    def step(self, stem: Stem, epoch: int) -> Logs:
+        if epoch == self.warmup_epochs:
+            self.optimizer.state.clear()
+        weight = 1 if epoch < self.warmup_epochs else self.settings.penalty_weight
+
+        forward = self.training_pass(stem)
+        mean, variance = risk_mean_and_variance(forward.losses, self.members)
+        descend(self.optimizer, mean + weight * variance + forward.extra_loss)
+        shares = self.members.mean(dim=1)
+        return {"loss": forward.losses.mean(), "penalty": variance, "env_share": shares}

@@ -1,0 +1,41 @@
+"""Training HEI's per-environment heads on fixed embeddings."""
+
+import torch
+from torch import Tensor
+
+from hgss_tune.backbones.parts.heads import Head, LinearHead
+from hgss_tune.methods.base import TrainingSet, descend, new_optimizer
+from hgss_tune.methods.parts.losses import node_losses, one_hot_rows
+from hgss_tune.settings import OptimSettings
+
+
+class HeadFitter:
+    def __init__(self, heads: Head, optim: OptimSettings, data: TrainingSet) -> None:
+        self.heads, self.data = heads, data
+        self.optimizer = new_optimizer(heads.parameters(), optim)
+        self.targets = one_hot_rows(data.labels, data.num_classes)
+
+    def fit(self, embeddings: Tensor, weights: Tensor, steps: int) -> None:
+        """Step down Σ_k mean_v(weights_kv · ℓ_vk). Embeddings and weights count as constants."""
+        embeddings, weights, data = embeddings.detach(), weights.detach(), self.data
+        if type(self.heads) is LinearHead:
+            self._fit_linear(self.heads, embeddings, weights, steps)
+            return
+        for _ in range(steps):
+            losses = node_losses(self.heads(embeddings, data.graph, data.nodes), data.labels)
+            descend(self.optimizer, (weights * losses).mean(dim=1).sum())
+
+    @torch.no_grad()
+    def _fit_linear(
+        self, heads: LinearHead, embeddings: Tensor, weights: Tensor, steps: int
+    ) -> None:
+        """The same steps without autograd: dℓ/dlogits is softmax(logits) − one-hot(label)."""
+        weight, bias = heads.weight, heads.bias
+        stacked = bias.view(-1, 1), weight.flatten(0, 1), embeddings.T
+        shares = weights[:, None] / len(embeddings)
+        for _ in range(steps):
+            logits = torch.addmm(*stacked).view(*bias.shape, -1)  # (K, classes, nodes)
+            slopes = logits.softmax(dim=1).sub_(self.targets).mul_(shares)
+            weight.grad, bias.grad = slopes @ embeddings, slopes.sum(dim=2)
+            self.optimizer.step()
+        weight.grad = bias.grad = None

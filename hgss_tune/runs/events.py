@@ -1,0 +1,58 @@
+"""TensorBoard files, written by the driver: one folder per trial."""
+
+import shutil
+import time
+from collections.abc import Iterable
+
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from hgss_tune.runs.folder import RunFolder
+from hgss_tune.execution.jobs import Report
+from hgss_tune.runs.journal import Trial
+from hgss_tune.runs.record import StudyKey
+
+
+class TrialEvents:
+    def __init__(self, folder: RunFolder, key: StudyKey, trial: Trial) -> None:
+        self._run_name, self._key, self._trial = folder.path.resolve().name, key, trial
+        self._folder = folder.tensorboard / key.name / f"{trial.number:03d}"
+
+    def start(self) -> None:
+        """Curves of an earlier attempt go."""
+        self.discard()
+        self._folder.mkdir(parents=True)
+        key, trial = self._key, self._trial
+        # No trial declares the table's columns, so TensorBoard shows those of all trials.
+        row = hparams_pb(
+            {**key.model_dump(), "trial": trial.number, **trial.values},
+            trial_id=f"{self._run_name}/{key.name}/{trial.number}",
+        )
+        now = time.time()
+        self._append([Event(wall_time=now, file_version="brain.Event:2"), _event(now, 0, row)])
+
+    def add(self, report: Report) -> None:
+        now = time.time()
+        points = [(epoch.number, epoch.curves) for epoch in report.new_epochs]
+        if points and report.score is not None:
+            points.append((report.epochs, {"best_validation": report.score}))
+        self._append(_event(now, step, _scalars(curves)) for step, curves in points)
+
+    def discard(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _append(self, events: Iterable[Event]) -> None:
+        with (self._folder / "events.out.tfevents").open("ab") as file:
+            writer = RecordWriter(file)
+            for event in events:
+                writer.write(event.SerializeToString())
+
+
+def _scalars(curves: dict[str, float]) -> Summary:
+    return Summary(value=[Summary.Value(tag=tag, simple_value=v) for tag, v in curves.items()])
+
+
+def _event(wall_time: float, step: int, summary: Summary) -> Event:
+    return Event(wall_time=wall_time, step=step, summary=summary)

@@ -1,0 +1,133 @@
+"""What `run.json` holds. These classes are a stored format: add fields with defaults only."""
+
+import hashlib
+import math
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from hgss_tune.spaces.ranges import Range
+from hgss_tune.spaces.scopes import AUTO, NAME, unscoped
+from hgss_tune.settings import Value
+
+FORMAT_VERSION = 1
+DEFAULT_SEEDS = 5
+
+Protocol = Literal["shared", "nested"]
+
+
+def file_name(text: str) -> str:
+    """`text` if it is safe in a path, and otherwise a safe likeness that no other text has."""
+    safe = re.sub(r"^[.-]|[^\w.+@=-]", "_", text, flags=re.ASCII)[:120]
+    return text if safe == text else f"{safe}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class StudyKey(Stored):
+    dataset: str
+    shift: str
+    backbone: str
+    method: str
+    variant: str = ""
+    tuning_split: int = 0
+
+    def __str__(self) -> str:
+        return " ".join(self._parts())
+
+    @property
+    def name(self) -> str:
+        """In the journal and in paths. Hyperband draws brackets from it, so it never changes."""
+        return "__".join(map(file_name, self._parts()))
+
+    def _parts(self) -> list[str]:
+        shift = "" if self.shift == "none" else self.shift
+        split = f"split{self.tuning_split}" if self.tuning_split else ""
+        parts = [self.dataset, shift, f"{self.method}@{self.backbone}", self.variant, split]
+        return [part for part in parts if part]
+
+
+class WarmStart(Stored):
+    dataset: str
+    """Where these settings were the best."""
+    values: dict[str, Value]
+
+
+class Study(Stored):
+    key: StudyKey
+    trials: int
+    epochs: int
+    ranges: dict[str, Range]
+    start: dict[str, Value]
+    """The first trial. It has every setting, so it also fixes those without a range."""
+    peak_bytes: int = 0
+    """The estimate for the largest configuration in the ranges."""
+    warm_starts: tuple[WarmStart, ...] = ()
+    asked_ranges: dict[str, Range] = {}
+    own_keys: tuple[str, ...] = ()
+    """Those of `asked_ranges` that were asked for this method or variant alone."""
+    asked_epochs: int | None = None
+    """With `asked_ranges`, what the user said: it tells a new request from a new default."""
+
+    @property
+    def candidates(self) -> Sequence[Value | None]:
+        """The values of `backbone.name`: None alone, unless the backbone is `auto`."""
+        return self.ranges[NAME].corners() if self.key.backbone == AUTO else [None]
+
+    @property
+    def budget(self) -> int:
+        """`trials`, or the number of distinct configurations if that is smaller."""
+        distinct = sum(
+            math.prod(allowed.size for allowed in unscoped(self.ranges, candidate).values())
+            for candidate in self.candidates
+        )
+        return int(min(self.trials, distinct))
+
+
+class Sweep(Stored):
+    """Final runs of a method's chosen configuration, with one setting changed."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    method: str
+    setting: str
+    values: tuple[Value, ...]
+
+
+class DatasetRecord(Stored):
+    fingerprint: str
+    metric: Literal["accuracy", "roc-auc"]
+    num_splits: int
+    catalogued: bool
+
+
+class Launch(Stored):
+    """One start of the search that trained."""
+
+    device: Literal["cpu", "cuda"]
+    hardware: str
+    versions: dict[str, str]
+
+
+class RunRecord(Stored):
+    format_version: int = FORMAT_VERSION
+    seed: int
+    protocol: Protocol
+    seeds: int = DEFAULT_SEEDS
+    """The number of final runs, unless `summarize` is told another."""
+    datasets: dict[str, DatasetRecord] = {}
+    studies: tuple[Study, ...] = ()
+    sweeps: tuple[Sweep, ...] = ()
+    plugins: tuple[str, ...] = ()
+    """File names under `plugins/`."""
+    launches: tuple[Launch, ...] = ()
+
+
+def derived_seed(*parts: int | str) -> int:
+    """A seed below 2³¹ that depends on the parts alone."""
+    digest = hashlib.sha256("/".join(map(str, parts)).encode()).digest()
+    return int.from_bytes(digest[:4]) >> 1

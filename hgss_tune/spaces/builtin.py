@@ -1,0 +1,62 @@
+"""The built-in search ranges and starting values, from `search_spaces/`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+import search_spaces
+from hgss_tune.settings import Value
+from hgss_tune.spaces import overrides
+from hgss_tune.spaces.ranges import Range
+from hgss_tune.toml_files import read_toml, validated
+from hgss_tune.training.config import RunConfig
+
+FOLDER = Path(search_spaces.__file__).parent
+
+PLUGIN_SPACES: dict[tuple[str, str], Mapping[str, Any]] = {}
+"""By ("backbones" or "methods", name): what a built-in component has in its TOML file."""
+
+
+class Presets(BaseModel):
+    """What applies on a dataset unless the user says otherwise."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    backbone: str = "linkx"
+    trials: int = 100
+    epochs: int = 500
+    defaults: dict[str, Any] = {}
+    ranges: dict[str, Any] = {}
+
+
+def presets_for(dataset: str) -> Presets:
+    paths = {path.stem: path for path in (FOLDER / "datasets").glob("*.toml")}
+    if dataset not in paths:
+        return Presets()
+    return validated(Presets, read_toml(paths[dataset]), paths[dataset])
+
+
+def builtin_space(backbone: str, method: str, presets: Presets | None = None) -> dict[str, Range]:
+    tables = [
+        ("optim.toml", read_toml(FOLDER / "optim.toml")),
+        (f"the ranges of {backbone}", _component_table("backbones", backbone)),
+        (f"the ranges of {method}", _component_table("methods", method)),
+        ("the dataset's ranges", presets.ranges if presets else {}),
+    ]
+    written = [item for source, table in tables for item in overrides.from_table(table, source)]
+    return overrides.resolve(written, backbone, method)
+
+
+def default_values(backbone: str, method: str, presets: Presets) -> dict[str, Value]:
+    """Every setting of the pair, at the value that `train` uses and that starts a study."""
+    written = overrides.from_table(presets.defaults, "the dataset's defaults")
+    values = overrides.resolve_values(written, backbone, method)
+    return RunConfig.resolve(backbone, method, values, presets.epochs).values()
+
+
+def _component_table(kind: str, name: str) -> Mapping[str, Any]:
+    if (kind, name) in PLUGIN_SPACES:
+        return PLUGIN_SPACES[kind, name]
+    return read_toml(FOLDER / kind / f"{name}.toml")

@@ -1,0 +1,42 @@
+"""The shipped configurations, which stand behind docs/results.md."""
+
+import json
+import re
+import statistics
+
+import pytest
+
+from analysis.replay import make_replay, shipped_configurations
+from benchmarks.commands import ROOT
+from hgss_tune.search.request import make_request, saved_studies, wanted_studies
+from hgss_tune.training.config import RunConfig
+from tests.commands import call
+
+
+def test_every_study_of_the_results_has_one_and_it_is_whole():
+    expected = set()
+    for name in (name for name in saved_studies() if name.startswith("results-")):
+        request = make_request(name, {})
+        for wanted in wanted_studies(request, []):
+            splits = range(5 if request.protocol == "nested" else 1)
+            expected |= {wanted.key.model_copy(update={"tuning_split": s}).name for s in splits}
+    assert set(call("list", "chosen").stdout.split()) == expected
+
+    for path in shipped_configurations().values():
+        replay = make_replay(path, {})
+        method, backbone = replay.method.split("@")
+        assert RunConfig.resolve(backbone, method, replay.settings, 1).values() == replay.settings
+
+
+def test_replaying_one_gives_its_cell(mirror):
+    page = (ROOT / "docs" / "results.md").read_text()
+    stated = float(re.search(r"^\| cornell \| ([\d.]+) ±", page, re.MULTILINE)[1])
+    replay = ["train", "--config", "cornell__erm@linkx", "--json"]
+    runs = [json.loads(call(*replay, "--seed", i, "--split", i).stdout) for i in range(10)]
+    # Another processor rounds differently, which acts like another seed.
+    assert statistics.fmean(run["test"] for run in runs) == pytest.approx(stated, abs=3)
+
+
+def test_an_unknown_name_is_refused_with_the_nearest():
+    error = call("train", "--config", "texas__erm@linx", code=2).stderr
+    assert "Did you mean 'texas__erm@linkx'?" in error

@@ -1,0 +1,25 @@
+"""A local run is private by its own doing: it starts here with every outside guard removed."""
+
+import ipaddress
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.commands import execute
+
+pytestmark = pytest.mark.ray
+
+SPY = Path(__file__).parents[2] / "fixtures" / "ray_spy.py"
+
+
+def test_a_local_ray_listens_on_loopback_and_asks_nothing_outside(tmp_path):
+    unguarded = {key: value for key, value in os.environ.items() if not key.startswith("RAY_")}
+    env = unguarded | {"HOME": str(tmp_path), "RAY_ADDRESS": "127.0.0.1:1"}
+    seen = json.loads(execute([sys.executable, SPY], env=env).stdout)
+    assert seen["told"] == {"address": "local", "include_dashboard": False, "usage_stats": False}
+    assert len(seen["listeners"]) >= 4
+    for listener in map(ipaddress.ip_address, seen["listeners"]):
+        assert (getattr(listener, "ipv4_mapped", None) or listener).is_loopback

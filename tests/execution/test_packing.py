@@ -1,0 +1,78 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from hgss_tune.data.library import open_dataset
+from hgss_tune.errors import InputError
+from hgss_tune.execution.hardware import GB, Node, Resources, hardware_of
+from hgss_tune.execution.packing import Share, fitted, share_for
+from hgss_tune.graph import GraphArrays
+from hgss_tune.search.plan import new_studies
+from hgss_tune.search.request import Request, wanted_studies
+from hgss_tune.training.task import Supervision
+from tests.commands import write_npz
+
+
+def gpus(gigabytes, count=8, **flags):
+    return hardware_of([Node(64, 500 * GB, count, gigabytes * GB)], Resources(**flags))
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    path = write_npz(tmp_path_factory.mktemp("packing") / "small.npz")
+    request, dataset = Request(dataset=(str(path),), method=("erm", "hei")), open_dataset(str(path))
+    return new_studies(request, wanted_studies(request, []), {"small": dataset}), dataset
+
+
+@pytest.fixture(scope="module")
+def pokec_sized():
+    """Its arrays repeat one value, and so take no memory."""
+    nodes, degree = 1_632_803, 28
+    adjacency = sp.csr_array((nodes, nodes), dtype=bool)
+    adjacency.indptr = np.arange(nodes + 1) * degree
+    features = np.broadcast_to(np.float32(1), (nodes, 65))
+    patterns = dict.fromkeys(("local", "agg", "simrank"), features[:, 0])
+    train, val = (np.broadcast_to(0, nodes // share) for share in (2, 4))
+    supervision = Supervision(train, train, val, val, 2, "accuracy")
+    graph = GraphArrays(adjacency, features, False, patterns)
+    return SimpleNamespace(graph=graph, supervision=lambda *_: supervision)
+
+
+def test_a_small_graph_keeps_its_ranges_and_shares_a_gpu(small):
+    studies, dataset = small
+    fit = fitted(studies, dataset, gpus(16))
+    assert [study.ranges for study in fit] == [study.ranges for study in studies]
+    assert share_for(fit, dataset, gpus(16), None) == Share(0.25, 1, 32)
+    assert share_for(fit, dataset, gpus(16, gpus=2, cpus=4), None) == Share(0.5, 1, 4)
+    assert share_for(fit, dataset, gpus(16), 0.3) == Share(0.3, 1, 24)
+
+
+def test_pokec_gets_whole_gpus_and_the_same_narrower_widths_for_every_method(small, pokec_sized):
+    erm, hei = fitted(small[0], pokec_sized, gpus(16))
+    assert erm.ranges["backbone.hidden"] == hei.ranges["backbone.hidden"]
+    assert 16 < max(hei.ranges["backbone.hidden"].choices) < 256
+    assert hei.ranges["backbone.hidden"].contains(hei.start["backbone.hidden"])
+    assert erm.peak_bytes <= hei.peak_bytes < 16 * GB
+    assert share_for([erm, hei], pokec_sized, gpus(16), None) == Share(1, 1, 8)
+
+
+def test_on_the_cpu_memory_decides_how_many_run_and_they_split_the_cores(small):
+    studies = [study.model_copy(update={"peak_bytes": 10 * GB}) for study in small[0]]
+    laptop = hardware_of([Node(16, 32 * GB, 0, 0)], Resources())
+    assert share_for(studies, small[1], laptop, None) == Share(0, 8, 2)
+
+
+def test_a_model_that_no_device_holds_is_refused(small, pokec_sized):
+    with pytest.raises(InputError, match=r"backbone\.hidden = 16, and a GPU has 1 GB"):
+        fitted(small[0][:1], pokec_sized, gpus(1))
+
+
+def test_gpus_that_ray_only_counts_are_not_taken_for_real_ones():
+    nodes = [Node(4, GB, 4, 0)] * 2
+    with pytest.raises(InputError, match="more than the 0"):
+        hardware_of(nodes, Resources(gpus=8, address="head:1"))
+    assert hardware_of(nodes, Resources(gpus=6, device="cpu")).gpus == 6
+    assert gpus(16).device == "cuda"
+    assert gpus(16, gpus=0).device == gpus(16, device="cpu").device == "cpu"
