@@ -15,12 +15,12 @@ from hgss_tune.data.splits import PARTS
 from hgss_tune.runs.journal import spent
 from hgss_tune.runs.record import DatasetRecord, Protocol
 from hgss_tune.settings import Value
+from hgss_tune.training.metrics import metric_named
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 GROUPS = {"full": "Full", "high": "High Hom", "low": "Low Hom"}
-METRICS = {"accuracy": "accuracy", "roc-auc": "ROC-AUC"}
 
 
 class Model(NamedTuple):
@@ -101,7 +101,7 @@ class Benchmark:
 
     @property
     def metric(self) -> str:
-        return METRICS[self.record.metric]
+        return metric_named(self.record.metric).label
 
     @property
     def primary_group(self) -> str:

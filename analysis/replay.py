@@ -20,7 +20,7 @@ from hgss_tune.spaces.scopes import AUTO
 from hgss_tune.toml_files import read_toml, validated
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Diverged, Training
-from hgss_tune.training.task import Metric, Task
+from hgss_tune.training.task import Task
 
 # Smaller graphs train on one thread, as a search's workers do, so that a replay is exact.
 _MOST_NODES_ON_ONE_THREAD = 100_000
@@ -34,7 +34,7 @@ class Replay(BaseModel):
     dataset: str = "demo"
     fingerprint: str | None = None
     shift: str = "none"
-    metric: Metric | None = None
+    metric: str | None = None
     method: str = "erm"
     backbone: str | None = None
     epochs: int | None = Field(None, ge=1)

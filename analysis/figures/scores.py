@@ -23,6 +23,8 @@ from analysis.figures.canvas import (
 )
 from analysis.formats.text import setting_text
 from analysis.tables.scores import LABEL_USE
+from hgss_tune.data.holdout import group_metric
+from hgss_tune.training.metrics import metric_named
 
 _SPREAD = "Mean and standard deviation of the final runs."
 _HOMOPHILY_BINS = ("0–.2", ".2–.4", ".4–.6", ".6–.8", ".8–1")
@@ -59,7 +61,7 @@ def breakdowns(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
                     aside = 0.7 * ((index + 0.5) / len(cells) - 0.5)
                     style = series(index, cell.model, joined=False)
                     ax.errorbar(places + aside, means, spreads, elinewidth=0.7, **style)
-                metric = "accuracy" if kind == "class" else benchmark.metric
+                metric = metric_named(group_metric(f"{kind}:0", benchmark.record.metric)).label
                 ax.set(xlabel=title, ylabel=f"Test {metric} (%)")
                 ax.set_ylim(*np.clip(ax.get_ylim(), -2, 102))
                 if len(bins) <= _MOST_NAMED_CLASSES:

@@ -12,6 +12,7 @@ from analysis.comparisons import comparisons
 from analysis.results import FinalRun, StudyResult
 from analysis.tables.scores import score_table
 from analysis.verdicts import smallest_gains
+from hgss_tune.data.holdout import group_metric
 from hgss_tune.settings import Value
 from hgss_tune.spreadsheet import as_text
 
@@ -100,7 +101,7 @@ def _scores(benchmark: Benchmark, finals: Sequence[FinalRun]) -> Iterator[Line]:
     """Without any score, there is still a line for `full`, with n = 0."""
     for group in dict.fromkeys(["full", *(group for final in finals for group in final.scores)]):
         scores = group_scores(finals, group)
-        metric = "accuracy" if group.startswith("class:") else benchmark.record.metric
+        metric = group_metric(group, benchmark.record.metric)
         mean = np.mean(scores) if scores else None
         std = np.std(scores, ddof=1) if len(scores) > 1 else None
         yield [group, metric, _rounded(mean), _rounded(std), len(scores)]

@@ -6,14 +6,16 @@ The commands import the data layer themselves, so that `--help` need not wait fo
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from tabulate import tabulate
 from typer import Argument, Option
 
+from hgss_tune.cli import options
 from hgss_tune.cli.options import DataDir
 from hgss_tune.errors import RunError
+from hgss_tune.training.metrics import ACCURACY
 
 if TYPE_CHECKING:
     from hgss_tune.data.dataset import Dataset
@@ -71,9 +73,7 @@ def import_tables(
         Option(help="More features, in the node table's order: .npy, or SciPy's sparse .npz."),
     ] = None,
     directed: Annotated[bool, Option("--directed", help="Keep the edges' direction.")] = False,
-    metric: Annotated[
-        Literal["accuracy", "roc-auc"], Option(help="What searches optimise on this graph.")
-    ] = "accuracy",
+    metric: Annotated[str, options.metric("What searches optimise on it.")] = ACCURACY.name,
     data_dir: DataDir = None,
 ) -> None:
     """Add your own graph. The node table's other columns become features."""

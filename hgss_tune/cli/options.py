@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal
 
 from typer import BadParameter, Option
 
+from hgss_tune.training.metrics import METRICS, metric_named
+
 RESOURCES = "Resources"
 
 
@@ -28,6 +30,13 @@ def number(
     return Option(parser=parse, **{"metavar": "N" if kind is int else "X", **option})
 
 
+def metric(meaning: str) -> Any:
+    def check(name: str | None) -> str | None:
+        return name if name is None else metric_named(name).name
+
+    return Option(callback=check, metavar="NAME", help=f"{meaning} One of: {', '.join(METRICS)}.")
+
+
 def _use_data_dir(folder: Path | None) -> Path | None:
     if folder is not None:
         os.environ["HGSS_DATA_DIR"] = str(folder.absolute())
@@ -43,8 +52,7 @@ DataDir = Annotated[
     ),
 ]
 MetricFlag = Annotated[
-    Literal["accuracy", "roc-auc"] | None,
-    Option(help="What is optimised and reported. Default: the dataset's own."),
+    str | None, metric("What is optimised and reported. Default: the dataset's own.")
 ]
 SetFlag = Annotated[
     list[str] | None,

@@ -20,7 +20,7 @@ from hgss_tune.data.formats.split_files import read_geom_gcn_splits, read_linkx_
 from hgss_tune.data.formats.twitch import read_twitch_gamers, read_twitch_language
 from hgss_tune.data.raw import RawGraph
 from hgss_tune.errors import RunError
-from hgss_tune.training.task import Metric
+from hgss_tune.training.metrics import ACCURACY, ROC_AUC
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Entry:
     split_files: tuple[SourceFile, ...] = ()
     """Without any, the splits are those that `read` gives, or else seeded."""
     read_splits: Callable[..., np.ndarray] = read_linkx_splits
-    metric: Metric = "accuracy"
+    metric: str = ACCURACY.name
     directed: bool = False
     aliases: tuple[str, ...] = ()
     if_unavailable: str = ""
@@ -65,7 +65,7 @@ def _count_splits(nodes: int, path: Path) -> dict[str, int]:
     return {"splits": len(parts), "nodes": int(parts.all(axis=0).sum())}
 
 
-def _npz(name: str, nodes: int, about: str, metric: Metric = "accuracy") -> Entry:
+def _npz(name: str, nodes: int, about: str, metric: str = ACCURACY.name) -> Entry:
     file = hosts.yandex(f"{name.replace('-', '_')}.npz")
     return Entry(name, nodes, about, read_npz, (file,), metric=metric)
 
@@ -99,9 +99,9 @@ _ENTRIES = (
     _citations("pubmed", 19_717),
     _npz("roman-empire", 22_662, "words of an article"),
     _npz("amazon-ratings", 24_492, "co-purchases"),
-    _npz("minesweeper", 10_000, "synthetic grid", "roc-auc"),
-    _npz("tolokers", 11_758, "crowd workers", "roc-auc"),
-    _npz("questions", 48_921, "question-and-answer users", "roc-auc"),
+    _npz("minesweeper", 10_000, "synthetic grid", ROC_AUC.name),
+    _npz("tolokers", 11_758, "crowd workers", ROC_AUC.name),
+    _npz("questions", 48_921, "question-and-answer users", ROC_AUC.name),
     _school("Penn94", 41_554, hosts.linkx("splits/fb100-Penn94-splits.npy")),
     _school("Reed98", 962),
     _school("Amherst41", 2_235),
@@ -117,7 +117,7 @@ _ENTRIES = (
             for part in ("edges.csv", "target.csv", "features.json")
         ),
         (hosts.linkx("splits/twitch-e-DE-splits.npy"),),
-        metric="roc-auc",
+        metric=ROC_AUC.name,
         aliases=("twitch-e-de",),
     ),
     Entry(
@@ -141,7 +141,7 @@ _ENTRIES = (
         read_linkx_mat,
         (hosts.linkx("genius.mat"),),
         (hosts.linkx("splits/genius-splits.npy"),),
-        metric="roc-auc",
+        metric=ROC_AUC.name,
     ),
     Entry(
         "arxiv-year",

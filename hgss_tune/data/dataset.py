@@ -10,11 +10,12 @@ from hgss_tune.data.shifts import SHIFTS, degree_quarter
 from hgss_tune.data.splits import Part
 from hgss_tune.errors import InputError, unknown
 from hgss_tune.graph import GraphArrays
-from hgss_tune.training.task import Metric, Supervision
+from hgss_tune.training.metrics import METRICS, metric_named
+from hgss_tune.training.task import Supervision
 
 
 class Dataset:
-    def __init__(self, name: str, fingerprint: str, metric: Metric, catalogued: bool) -> None:
+    def __init__(self, name: str, fingerprint: str, metric: str, catalogued: bool) -> None:
         self.name = name
         self.fingerprint = fingerprint
         self.metric = metric
@@ -57,11 +58,12 @@ class Dataset:
         return np.flatnonzero(self._array("splits")[split] == part)
 
     def supervision(
-        self, split: int, shift: str = "none", metric: Metric | None = None
+        self, split: int, shift: str = "none", metric: str | None = None
     ) -> Supervision:
         if shift not in SHIFTS:
             raise unknown("shift", shift, SHIFTS)
         metric = metric or self.metric
+        binary = metric_named(metric).binary
         where = f"Split {split} of {self.name}" + ("" if shift == "none" else f" under {shift}")
         train, val = (self._kept(split, part, shift) for part in (Part.TRAIN, Part.VALIDATION))
         parts = {"training": train, "validation": val, "test": self.nodes(split, Part.TEST)}
@@ -69,13 +71,14 @@ class Dataset:
             if not len(nodes):
                 raise InputError(f"{where} has no labelled {part} nodes.")
         known = self._array("known_labels")[split].astype(np.int64)
-        if metric == "roc-auc" and self.num_classes != 2:
+        if binary and self.num_classes != 2:
+            others = " or ".join(name for name, other in METRICS.items() if not other.binary)
             raise InputError(
-                f"roc-auc needs exactly two classes, and {self.name} has {self.num_classes}. "
-                "Use accuracy."
+                f"{metric} needs exactly two classes, and {self.name} has {self.num_classes}. "
+                f"Use {others}."
             )
-        if metric == "roc-auc" and np.ptp(known[val]) == 0:
-            raise InputError(f"{where} has one class among its validation nodes: no roc-auc.")
+        if binary and np.ptp(known[val]) == 0:
+            raise InputError(f"{where} has one class among its validation nodes: no {metric}.")
         return Supervision(train, known[train], val, known[val], self.num_classes, metric)
 
     def node_ids(self) -> list[str]:

@@ -11,10 +11,14 @@ from hgss_tune.data.dataset import Dataset
 from hgss_tune.data.homophily import node_homophily
 from hgss_tune.data.shifts import homophily_halves
 from hgss_tune.data.splits import Part
-from hgss_tune.training.metrics import score
-from hgss_tune.training.task import Metric
+from hgss_tune.training.metrics import ACCURACY, score
 
 _FIFTHS = (0.2, 0.4, 0.6, 0.8)
+
+
+def group_metric(group: str, metric: str) -> str:
+    """The nodes of one class are scored by the share of them that is found, whatever the metric."""
+    return ACCURACY.name if group.startswith("class:") else metric
 
 
 class Holdout:
@@ -52,12 +56,12 @@ class Holdout:
         return groups
 
     def scores(
-        self, logits: np.ndarray, split: int, metric: Metric, seen: np.ndarray | None = None
+        self, logits: np.ndarray, split: int, metric: str, seen: np.ndarray | None = None
     ) -> dict[str, float]:
         """In percent, from the logits of all nodes, for each group where the score is defined."""
         scores = {
             name: score(
-                "accuracy" if name.startswith("class:") else metric,
+                group_metric(name, metric),
                 torch.from_numpy(logits[nodes]),
                 torch.from_numpy(self.labels[nodes]),
             ).item()

@@ -11,7 +11,7 @@ from hgss_tune.data.formats.npz import read_npz
 from hgss_tune.data.prepare import prepare
 from hgss_tune.data.raw import RawGraph, report
 from hgss_tune.errors import InputError, unknown
-from hgss_tune.training.task import Metric
+from hgss_tune.training.metrics import ACCURACY
 
 _IMPORT_NAME = re.compile(r"[^\W_][\w.-]{0,59}")
 
@@ -40,7 +40,7 @@ def dataset_name(request: str) -> str:
 def open_dataset(request: str) -> Dataset:
     name = dataset_name(request)
     if _is_path(request):
-        return Dataset(name, prepare(read_npz(Path(request).expanduser())), "accuracy", False)
+        return Dataset(name, prepare(read_npz(Path(request).expanduser())), ACCURACY.name, False)
     if record := _import_record(name):
         return reopen_dataset(name, record["fingerprint"])
     return open_entry(CATALOGUE[name])
@@ -51,7 +51,7 @@ def reopen_dataset(name: str, fingerprint: str) -> Dataset:
     metrics = (_import_record(name) or {}).get("metrics", {})
     entry = None if fingerprint in metrics else CATALOGUE.get(name)
     if cache.is_prepared(fingerprint):
-        metric = entry.metric if entry else metrics.get(fingerprint, "accuracy")
+        metric = entry.metric if entry else metrics.get(fingerprint, ACCURACY.name)
         return Dataset(name, fingerprint, metric, entry is not None)
     if entry is None:
         raise InputError(
@@ -93,7 +93,7 @@ def check_import_name(name: str) -> None:
         raise InputError(f"{name!r} is a catalogue dataset. Give your graph another name.")
 
 
-def add_import(name: str, raw: RawGraph, metric: Metric) -> Dataset:
+def add_import(name: str, raw: RawGraph, metric: str) -> Dataset:
     """Make `name` mean this graph. What it meant before stays, for the runs that used it."""
     check_import_name(name)
     dataset = Dataset(name, prepare(raw), metric, False)

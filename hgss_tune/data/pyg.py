@@ -1,6 +1,6 @@
 """A PyTorch Geometric `Data` object as a named dataset."""
 
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,14 +14,14 @@ from hgss_tune.data.formats.arrays import (
 )
 from hgss_tune.data.library import add_import
 from hgss_tune.data.raw import RawGraph
-from hgss_tune.errors import InputError, unknown
-from hgss_tune.training.task import Metric
+from hgss_tune.errors import InputError
+from hgss_tune.training.metrics import ACCURACY, metric_named
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
 
 
 def import_graph(
-    name: str, data: Any, *, directed: bool = False, metric: Metric = "accuracy"
+    name: str, data: Any, *, directed: bool = False, metric: str = ACCURACY.name
 ) -> None:
     """Store a PyG `Data` in the cache, so that `--dataset NAME` finds it.
 
@@ -29,8 +29,7 @@ def import_graph(
     have one column per split; without them the graph gets five seeded 50/25/25 splits. Edges are
     symmetrised unless `directed`.
     """
-    if metric not in get_args(Metric):
-        raise unknown("metric", metric, get_args(Metric))
+    metric_named(metric)
     labels, class_names = checked_labels(_array(data, "y"), "data.y")
     nodes = len(labels)
     has_splits = any(getattr(data, key, None) is not None for key in _MASKS)

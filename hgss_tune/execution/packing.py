@@ -14,6 +14,7 @@ from hgss_tune.settings import Value
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.memory import peak_bytes
+from hgss_tune.training.metrics import ACCURACY
 
 WIDTH = "backbone.hidden"
 
@@ -138,5 +139,5 @@ def _largest(ranges: Mapping[str, Range]) -> dict[str, Value]:
 def _estimate(study: Study, values: Mapping[str, Value], dataset: Dataset) -> int:
     key = study.key
     config = RunConfig.resolve(key.backbone, key.method, values, study.epochs)
-    supervision = dataset.supervision(key.tuning_split, key.shift, "accuracy")
+    supervision = dataset.supervision(key.tuning_split, key.shift, ACCURACY.name)
     return peak_bytes(dataset.graph, supervision, config)

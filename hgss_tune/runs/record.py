@@ -8,9 +8,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from hgss_tune.settings import Value
 from hgss_tune.spaces.ranges import Range
 from hgss_tune.spaces.scopes import AUTO, NAME, unscoped
-from hgss_tune.settings import Value
 
 FORMAT_VERSION = 1
 DEFAULT_SEEDS = 5
@@ -100,7 +100,7 @@ class Sweep(Stored):
 
 class DatasetRecord(Stored):
     fingerprint: str
-    metric: Literal["accuracy", "roc-auc"]
+    metric: str
     num_splits: int
     catalogued: bool
 

@@ -20,7 +20,7 @@ from hgss_tune.spaces.overrides import Override
 from hgss_tune.spaces.ranges import Range
 from hgss_tune.spaces.scopes import AUTO, NAME, merged
 from hgss_tune.toml_files import read_toml, validated
-from hgss_tune.training.task import Metric
+from hgss_tune.training.metrics import metric_named
 
 # Each method beside ERM on its own backbone.
 DEFAULT_METHODS = ("erm", "hei", "erm@anp", "inpl")
@@ -44,7 +44,7 @@ class Request(BaseModel):
     method: tuple[str, ...] = DEFAULT_METHODS
     backbone: tuple[str, ...] = ()
     shift: tuple[str, ...] = Field(("none",), min_length=1)
-    metric: Metric | None = None
+    metric: str | None = None
     protocol: Protocol = "shared"
     trials: int | None = Field(None, ge=1)
     epochs: int | None = Field(None, ge=1)
@@ -100,6 +100,8 @@ def wanted_studies(request: Request, user_overrides: list[Override]) -> list[Wan
     for name in request.variants:
         if re.fullmatch(r"(split\d+)?", name):  # it would name a plain study's folder
             raise InputError(f"A variant cannot be called {name!r}. Give it another name.")
+    if request.metric is not None:
+        metric_named(request.metric)
     for shift in request.shift:
         if shift not in SHIFTS:
             raise unknown("shift", shift, SHIFTS)

@@ -1,9 +1,31 @@
-"""Scores in percent, computed on the device without waiting for it."""
+"""The metrics. Each gives a score in percent, on the device and without waiting for it.
 
-import torch
-from torch import Tensor
+To add one, write its function and its entry in `METRICS`. The commands' help lists them, so this
+module imports torch only when it scores.
+"""
 
-from hgss_tune.training.task import Metric
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from hgss_tune.errors import unknown
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    """In flags and files."""
+    label: str
+    """In tables and figures."""
+    function: Callable[[Tensor, Tensor], Tensor]
+    """From logits and labels."""
+    binary: bool = False
+    """Whether it needs exactly two classes, and nodes of both."""
 
 
 def accuracy(logits: Tensor, labels: Tensor) -> Tensor:
@@ -15,6 +37,8 @@ def roc_auc(logits: Tensor, labels: Tensor) -> Tensor:
 
     It is NaN when the nodes are all of one class.
     """
+    import torch
+
     margins = (logits[:, 1] - logits[:, 0]).contiguous()
     ordered = margins.sort().values
     below = torch.searchsorted(ordered, margins)
@@ -25,5 +49,17 @@ def roc_auc(logits: Tensor, labels: Tensor) -> Tensor:
     return 100 * wins / (positives * (len(labels) - positives))
 
 
-def score(metric: Metric, logits: Tensor, labels: Tensor) -> Tensor:
-    return {"accuracy": accuracy, "roc-auc": roc_auc}[metric](logits, labels)
+ACCURACY = Metric("accuracy", "accuracy", accuracy)
+ROC_AUC = Metric("roc-auc", "ROC-AUC", roc_auc, binary=True)
+
+METRICS = {metric.name: metric for metric in (ACCURACY, ROC_AUC)}
+
+
+def metric_named(name: str) -> Metric:
+    if name not in METRICS:
+        raise unknown("metric", name, METRICS)
+    return METRICS[name]
+
+
+def score(metric: str, logits: Tensor, labels: Tensor) -> Tensor:
+    return METRICS[metric].function(logits, labels)

@@ -1,13 +1,10 @@
 """All that a worker receives: a graph with training and validation labels, never test labels."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from hgss_tune.graph import Graph
-
-Metric = Literal["accuracy", "roc-auc"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +17,7 @@ class Supervision:
     val_labels: np.ndarray
     num_classes: int
     """Of the whole dataset: a class may be missing from a split."""
-    metric: Metric
+    metric: str
 
 
 @dataclass(frozen=True, eq=False)
