@@ -1,7 +1,8 @@
 """How a component declares its settings, and the settings that every configuration has."""
 
+from collections.abc import Mapping
 from enum import StrEnum
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -13,6 +14,9 @@ class Settings(BaseModel):
     """Each field states a setting's type, bounds, default and one line of help."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    formerly: ClassVar[Mapping[str, Value]] = {}
+    """Settings added after a release, each with the value that gives the earlier behaviour."""
 
 
 class Fidelity(StrEnum):

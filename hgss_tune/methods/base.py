@@ -1,7 +1,7 @@
 """What the training loop asks of any method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -48,6 +48,12 @@ class Method(nn.Module, ABC):
     fidelity: ClassVar[settings.Fidelity]
     pinned_backbone: ClassVar[str | None] = None
     """Used unless the request says METHOD@BACKBONE."""
+    baselines: ClassVar[tuple[str, ...]] = ("erm",)
+    """What it is compared with: each a METHOD, on the same backbone, or a METHOD@BACKBONE."""
+    control: ClassVar[Mapping[str, settings.Value]] = {}
+    """The dotted settings that switch its penalty or own mechanism off. Empty if none can."""
+    control_is_erm: ClassVar[bool] = False
+    """Whether it is in effect ERM when its logged `penalty` is nil."""
 
     warmup_epochs: int = 0
     """Epochs before the method is fully at work. They count for no score, patience or pruning."""

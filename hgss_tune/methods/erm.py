@@ -9,6 +9,7 @@ class Erm(Method):
     """Minimises the mean training loss."""
 
     fidelity = Fidelity.FAITHFUL
+    baselines = ()
 
     def step(self, stem: Stem, epoch: int) -> Logs:
         forward = self.training_pass(stem)

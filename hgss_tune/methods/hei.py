@@ -1,7 +1,7 @@
 """HEI: heterophily-guided environment inference (Yang et al., Eq. 8–9 and Algorithm 1).
 
 Three things are this project's, and keep a large λ stable: the heads and ρ train from the first
-epoch, each environment's gap is clamped at 0, and the objective is divided by 1 + λ.
+epoch, each environment's gap is clamped at 0, and the optimiser starts afresh after warm-up.
 """
 
 from pydantic import Field
@@ -9,7 +9,11 @@ from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
-from hgss_tune.methods.parts.environments import EnvironmentClassifier, EnvironmentSettings
+from hgss_tune.methods.parts.environments import (
+    EnvironmentClassifier,
+    EnvironmentSettings,
+    WarmupEnd,
+)
 from hgss_tune.methods.parts.head_fitting import HeadFitter
 from hgss_tune.methods.parts.losses import node_losses
 from hgss_tune.settings import Fidelity, OptimSettings
@@ -19,6 +23,9 @@ class HeiSettings(EnvironmentSettings):
     penalty_weight: float = Field(1.0, ge=0, description="Weight of the invariance penalty, λ")
     warmup_epochs: int = Field(10, ge=0, description="Epochs of ERM before the penalty applies")
     head_steps: int = Field(3, ge=1, le=100, description="Steps of the K heads in each epoch")
+    warmup_end: WarmupEnd = "reset"
+
+    formerly = {"warmup_end": "divide"}
 
 
 class Hei(Method):
@@ -26,6 +33,8 @@ class Hei(Method):
 
     Settings = HeiSettings
     fidelity = Fidelity.FAITHFUL
+    control = {"method.penalty_weight": 0.0}
+    control_is_erm = True
 
     def __init__(
         self, settings: HeiSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
@@ -54,8 +63,11 @@ class Hei(Method):
         penalty = env_risks(self.rho.weights.detach(), excess).clamp(min=0).sum()
         objective = risk + forward.extra_loss
         if epoch >= self.warmup_epochs:
-            weight = self.settings.penalty_weight
-            objective = (objective + weight * penalty) / (1 + weight)
+            objective = objective + self.settings.penalty_weight * penalty
+            if self.settings.warmup_end == "divide":
+                objective = objective / (1 + self.settings.penalty_weight)
+            elif epoch == self.warmup_epochs:
+                self.optimizer.state.clear()  # the moments are on the scale of R alone
         descend(self.optimizer, objective)
         return {"loss": risk, "penalty": penalty, **self.rho.logs()}
 

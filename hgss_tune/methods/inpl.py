@@ -33,6 +33,9 @@ class Inpl(Method):
     Settings = InplSettings
     fidelity = Fidelity.ADAPTED
     pinned_backbone = "anp"
+    baselines = ("erm", "erm@linkx")
+    control = {"method.penalty_weight": 0.0}
+    control_is_erm = True
 
     def __init__(
         self, settings: InplSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings

@@ -17,6 +17,7 @@ EPOCHS, WARMUP, K, WEIGHT, ENV_LR = 6, 2, 3, 7.0, 0.05
 OPTIM = {"lr": 0.02, "weight_decay": 0.1}
 BACKBONE = {"backbone.hidden": 8, "backbone.dropout": 0, "backbone.edge_layers": 2}
 INVARIANT = {"method.num_envs": K, "method.penalty_weight": WEIGHT, "method.warmup_epochs": WARMUP}
+both_arithmetics = pytest.mark.parametrize("warmup_end", ["reset", "divide"])
 
 
 class Plain:
@@ -46,6 +47,13 @@ class Plain:
         z = torch.tensor(self.task.graph.arrays.patterns["simrank"])[self.nodes]
         z = ((z - z.mean()) / z.std(correction=0))[:, None]
         return lambda: layers(z), torch.optim.Adam(layers.parameters(), ENV_LR, maximize=True)
+
+    def penalised_step(self, epoch, objective, warmup_end):
+        if warmup_end == "divide":
+            objective = objective / (1 + WEIGHT)
+        elif epoch.number == WARMUP + 1:
+            self.optimizer = torch.optim.AdamW(self.model.parameters(), **OPTIM)
+        step(self.optimizer, objective)
 
     def assert_matches(self, epoch, **curves):
         torch.testing.assert_close(self.method.backbone.state_dict(), self.model.state_dict())
@@ -86,9 +94,10 @@ class OpaqueHead(Head):
     forward = LinearHead.forward
 
 
+@both_arithmetics
 @pytest.mark.parametrize("head", [LinearHead, OpaqueHead])
-def test_hei(head):
-    plain = Plain("hei", INVARIANT | {"method.env_lr": ENV_LR})
+def test_hei(head, warmup_end):
+    plain = Plain("hei", INVARIANT | {"method.env_lr": ENV_LR, "method.warmup_end": warmup_end})
     plain.method.env_heads.__class__ = head
     rho, rho_optimizer = plain.rho()
     heads = [copy.deepcopy(plain.model.head) for _ in range(K)]
@@ -111,8 +120,10 @@ def test_hei(head):
         step(rho_optimizer, gaps(embeddings.detach(), rho()).sum())
         risk, weights = plain.losses(logits).mean(), rho().detach()
         penalty = gaps(embeddings, weights).relu().sum()
-        penalised = (risk + WEIGHT * penalty) / (1 + WEIGHT)
-        step(plain.optimizer, penalised if epoch.number > WARMUP else risk)
+        if epoch.number <= WARMUP:
+            step(plain.optimizer, risk)
+        else:
+            plain.penalised_step(epoch, risk + WEIGHT * penalty, warmup_end)
         entropy = torch.distributions.Categorical(weights).entropy().mean()
         plain.assert_matches(
             epoch, loss=risk, penalty=penalty, env_share=weights.mean(dim=0), env_entropy=entropy
@@ -123,12 +134,13 @@ def test_hei_ignores_heads_that_do_worse_than_the_shared_one():
     plain = Plain("hei", INVARIANT | {"method.warmup_epochs": 0})
     plain.method.env_heads.bias.data[:, 0] += 20
     epoch = next(iter(plain.training))
-    step(plain.optimizer, plain.losses(plain.forward()[1]).mean() / (1 + WEIGHT))
+    step(plain.optimizer, plain.losses(plain.forward()[1]).mean())
     plain.assert_matches(epoch, penalty=torch.tensor(0.0))
 
 
-def test_hei_irm():
-    plain = Plain("hei-irm", INVARIANT | {"method.env_lr": ENV_LR})
+@both_arithmetics
+def test_hei_irm(warmup_end):
+    plain = Plain("hei-irm", INVARIANT | {"method.env_lr": ENV_LR, "method.warmup_end": warmup_end})
     rho, rho_optimizer = plain.rho()
 
     def irm(logits, weights):
@@ -145,7 +157,7 @@ def test_hei_irm():
             step(plain.optimizer, risk)
         else:
             penalty = irm(logits, rho().detach())
-            step(plain.optimizer, (risk + WEIGHT * penalty) / (1 + WEIGHT))
+            plain.penalised_step(epoch, risk + WEIGHT * penalty, warmup_end)
         plain.assert_matches(epoch, loss=risk, penalty=penalty)
 
 

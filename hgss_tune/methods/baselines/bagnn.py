@@ -35,6 +35,7 @@ class Bagnn(Method):
 
     Settings = BagnnSettings
     fidelity = Fidelity.RECONSTRUCTED
+    control = {"method.penalty_weight": 0.0, "method.sparsity_weight": 0.0}
 
     members: Tensor
 

@@ -67,6 +67,7 @@ class Canet(Method):
 
     Settings = CanetSettings
     fidelity = Fidelity.ADAPTED
+    control = {"method.penalty_weight": 0.0}
 
     def __init__(
         self, settings: CanetSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings

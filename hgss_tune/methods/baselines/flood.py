@@ -45,6 +45,11 @@ class Flood(Method):
 
     Settings = FloodSettings
     fidelity = Fidelity.RECONSTRUCTED
+    control = {
+        "method.penalty_weight": 0.0,
+        "method.bootstrap_weight": 0.0,
+        "method.adapt_steps": 0,
+    }
 
     def __init__(
         self, settings: FloodSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings

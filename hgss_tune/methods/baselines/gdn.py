@@ -36,6 +36,7 @@ class Gdn(Method):
 
     Settings = GdnSettings
     fidelity = Fidelity.ADAPTED
+    control = {"method.penalty_weight": 0.0}
 
     def __init__(
         self, settings: GdnSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings

@@ -47,6 +47,11 @@ class Iene(Method):
 
     Settings = IeneSettings
     fidelity = Fidelity.RECONSTRUCTED
+    control = {
+        "method.penalty_weight": 0.0,
+        "method.disentangle_weight": 0.0,
+        "method.extrapolation_weight": 0.0,
+    }
 
     def __init__(
         self, settings: IeneSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings

@@ -68,6 +68,7 @@ class SlDsgcn(Method):
     Settings = SlDsgcnSettings
     fidelity = Fidelity.RECONSTRUCTED
     pinned_backbone = "gcn"
+    control = {"method.soft_label_weight": 0.0}
 
     soft_targets: Tensor
 

@@ -39,6 +39,7 @@ class Srgnn(Method):
 
     Settings = SrgnnSettings
     fidelity = Fidelity.ADAPTED
+    control = {"method.penalty_weight": 0.0, "method.reweight_by": "none"}
 
     def __init__(
         self, settings: SrgnnSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings

@@ -36,6 +36,7 @@ class StrurwMixup(Method):
 
     Settings = StrurwMixupSettings
     fidelity = Fidelity.ADAPTED
+    control = {"method.reweight_share": 0.0}
 
     def __init__(
         self,

@@ -27,6 +27,9 @@ class Vrex(Method):
 
     Settings = VrexSettings
     fidelity = Fidelity.ADAPTED
+    # λ is 1 during warm-up whatever the setting, but one environment has no variance.
+    control = {"method.penalty_weight": 0.0, "method.num_envs": 1}
+    control_is_erm = True
 
     def __init__(
         self, settings: VrexSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
