@@ -1,8 +1,8 @@
 """Source files: from the cache, the mirror or their hosts, and checked before they are kept."""
 
+from hgss_tune.errors import say
 import os
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +10,12 @@ from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
 
 import pooch
+import tenacity
 
 from hgss_tune.data import cache
 from hgss_tune.data.checks import Check
-from hgss_tune.data.raw import report
 from hgss_tune.errors import InputError, RunError
 
-_PAUSES_BEFORE_RETRIES = (0.5, 2.0)
 _TIMEOUT_SECONDS = 30
 
 
@@ -72,27 +71,40 @@ def _mirrored(file: SourceFile) -> list[Path | str]:
 
 
 def _download(file: SourceFile, url: str) -> None:
-    report(f"Downloading {url}")
-    downloader = pooch.HTTPDownloader(
-        progressbar=sys.stderr.isatty(), chunk_size=2**18, timeout=_TIMEOUT_SECONDS
-    )
+    say(f"Downloading {url}")
     # The lock is held, so one name will do, and a killed job's draft gets overwritten.
     draft = file.cached.with_name(f".part.{file.cached.name}")
     try:
-        for pause in (*_PAUSES_BEFORE_RETRIES, None):
-            try:
-                downloader(url, draft, None)
-                break
-            except OSError as error:
-                status = _http_status(error)
-                if pause is None or (status and status < 500 and status != 429):
-                    raise
-                report(f"Trying again: {_reason(error)}")
-                time.sleep(pause)
+        _transfer(url, draft)
         _check(file, draft)
         draft.replace(file.cached)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _may_pass(error: BaseException) -> bool:
+    status = _http_status(error)
+    return isinstance(error, OSError) and (not status or status == 429 or status >= 500)
+
+
+def _report_retry(state: tenacity.RetryCallState) -> None:
+    if state.outcome and (error := state.outcome.exception()):
+        say(f"Trying again: {_reason(error)}")
+
+
+# Around the whole transfer: urllib3's own retries do not cover a body that is cut off.
+@tenacity.retry(
+    retry=tenacity.retry_if_exception(_may_pass),
+    stop=tenacity.stop_after_attempt(3),
+    wait=tenacity.wait_exponential(0.5, exp_base=4),
+    before_sleep=_report_retry,
+    reraise=True,
+)
+def _transfer(url: str, target: Path) -> None:
+    downloader = pooch.HTTPDownloader(
+        progressbar=sys.stderr.isatty(), chunk_size=2**18, timeout=_TIMEOUT_SECONDS
+    )
+    downloader(url, target, None)
 
 
 def _check(file: SourceFile, path: Path) -> None:
@@ -103,15 +115,15 @@ def _check(file: SourceFile, path: Path) -> None:
     file.check(path)
 
 
-def _http_status(error: Exception) -> int | None:
+def _http_status(error: BaseException) -> int | None:
     return getattr(getattr(error, "response", None), "status_code", None)
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: BaseException) -> str:
     """The first cause: the libraries wrap it in several long messages."""
     if status := _http_status(error):
         return f"HTTP {status}"
-    cause: BaseException = error
+    cause = error
     while isinstance(error, OSError) and (earlier := cause.__cause__ or cause.__context__):
         cause = earlier
     return getattr(cause, "strerror", None) or str(cause)

@@ -53,7 +53,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     """`replies[path]` lists answers in turn: a body, a status, or (body, promised length)."""
-    monkeypatch.setattr(download, "_PAUSES_BEFORE_RETRIES", (0, 0))
+    monkeypatch.setattr(download._transfer.retry, "sleep", lambda seconds: None)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
         httpd.replies, httpd.requests, httpd.delay = {}, [], 0
         httpd.url = f"http://127.0.0.1:{httpd.server_port}"

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hgss_tune.data import download
 from hgss_tune.data.checks import GitBlob, Sha256
 from hgss_tune.data.download import SourceFile, fetch
 from hgss_tune.errors import InputError, RunError
@@ -37,13 +38,14 @@ def test_a_file_is_downloaded_once(server, cache):
     ("reply", "cause", "attempts"),
     [
         (404, "HTTP 404", 1),
+        (429, "HTTP 429", 3),
         (503, "HTTP 503", 3),
         (b"\n<!DOCTYPE html><html>Quota exceeded</html>", "HTML page", 1),
         (b"", "empty", 1),
         ((BODY[:100], len(BODY)), "IncompleteRead", 3),
         (BODY[::-1], "wrong checksum", 1),
     ],
-    ids=["404", "503", "html", "empty", "cut-off", "checksum"],
+    ids=["404", "429", "503", "html", "empty", "cut-off", "checksum"],
 )
 def test_a_bad_answer_is_named_and_never_kept(server, cache, reply, cause, attempts):
     server.replies["a"] = [reply]
@@ -69,9 +71,13 @@ def test_a_terminal_gets_a_progress_bar(server, capsys, monkeypatch):
     assert "100%" in capsys.readouterr().err
 
 
-def test_passing_failures_are_retried(server):
+def test_passing_failures_are_retried(server, capsys, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(download._transfer.retry, "sleep", pauses.append)
     server.replies["a"] = [500, (BODY[:100], len(BODY)), BODY]
     assert fetch([source(server, "a")])[0].read_bytes() == BODY
+    assert pauses == [0.5, 2]
+    assert "Trying again: HTTP 500" in capsys.readouterr().err
 
 
 def test_the_mirror_and_then_each_host_is_tried(server, monkeypatch):
