@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: setup demo test
+.PHONY: setup demo lint test test-all
 
 setup: $(VENV)/.installed
 
@@ -15,9 +15,14 @@ demo: setup
 	$(BIN)/python launch/tune.py --dataset demo --out runs/demo
 	$(BIN)/python -m analysis.summarize runs/demo
 
-test: setup
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 -m 'not ray'
+
+test-all: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup

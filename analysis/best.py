@@ -6,7 +6,9 @@ from pathlib import Path
 from analysis.replay import Replay
 from analysis.results import StudyResult
 from hgss_tune.files import write_text
+from hgss_tune.spaces import plugins
 from hgss_tune.spaces.scopes import settled
+from hgss_tune.training.config import as_stored
 
 
 def write_best(results: list[StudyResult], out: Path) -> None:
@@ -16,6 +18,7 @@ def write_best(results: list[StudyResult], out: Path) -> None:
             continue
         key = result.study.key
         backbone, values = settled(key.backbone, result.choice.values)
+        known = not plugins.unknown({backbone, key.method})
         replay = Replay(
             dataset=key.dataset,
             fingerprint=result.dataset.fingerprint,
@@ -28,7 +31,7 @@ def write_best(results: list[StudyResult], out: Path) -> None:
             plugins=tuple(
                 os.path.relpath(result.folder.plugins / name, out) for name in result.run.plugins
             ),
-            settings=values,
+            settings=as_stored(backbone, key.method, values) if known else values,
         )
         path = out / f"{key.name}.toml"
         write_text(path, replay.to_toml())

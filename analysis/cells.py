@@ -12,6 +12,8 @@ from analysis.results import FinalRun, StudyResult
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import reopen_dataset
 from hgss_tune.data.splits import PARTS
+from hgss_tune.methods import METHODS
+from hgss_tune.methods.base import Method
 from hgss_tune.runs.journal import spent
 from hgss_tune.runs.record import DatasetRecord, Protocol
 from hgss_tune.settings import Value
@@ -36,6 +38,16 @@ class Model(NamedTuple):
     @property
     def suffix(self) -> str:
         return f" ({self.variant})" if self.variant else ""
+
+    @property
+    def declared(self) -> type[Method]:
+        """What its method says of itself. One that this process lacks says the usual."""
+        return METHODS.get(self.method, Method)
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether its method, like ERM, is there for others to be compared with."""
+        return not self.declared.baselines
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +203,7 @@ def in_table_order(models: Iterable[Model]) -> list[Model]:
     """Each backbone's rows together, ERM first, and a method before its variants."""
     ordered = []
     for rows in grouped(dict.fromkeys(models), lambda model: model.backbone).values():
-        methods = ["erm", *(model.method for model in rows)]
+        methods = [model.method for model in sorted(rows, key=lambda m: not m.is_reference)]
         ordered += sorted(rows, key=lambda m: (methods.index(m.method), bool(m.variant)))
     return ordered
 

@@ -56,16 +56,17 @@ def comparisons(benchmark: Benchmark) -> list[Comparison]:
 
 
 def baselines(model: Model) -> list[Model]:
-    """ERM on the same backbone and, for INPL, also LINKX, as in its paper."""
-    backbones = [model.backbone, "linkx"] if model.method == "inpl" else [model.backbone]
-    return [erm for name in dict.fromkeys(backbones) if (erm := Model(name, "erm")) != model]
+    """Those that its method names. A variant of a reference has the plain one."""
+    named = (name.partition("@") for name in model.declared.baselines or [model.method])
+    models = (Model(backbone or model.backbone, method) for method, _, backbone in named)
+    return [other for other in dict.fromkeys(models) if other != model]
 
 
 def variant_differences(benchmark: Benchmark) -> list[Difference]:
     """Each variant against its plain method: on the same backbone, or else on its only one."""
     pairs = []
     for model in benchmark.cells:
-        if model.variant and model.method != "erm":
+        if model.variant and not model.is_reference:
             plain = [m for m in benchmark.cells if m.method == model.method and not m.variant]
             pairs.append((model, plain[0] if len(plain) == 1 else model._replace(variant="")))
     return _differences(benchmark, pairs)

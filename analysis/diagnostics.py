@@ -29,8 +29,6 @@ LEAST_SURVIVING_GAIN = 0.25
 LATE_TRIALS, LEAST_TRIALS = 0.2, 5
 LATE_EPOCHS = 0.05
 
-_ERM_PLUS_PENALTY = ("hei", "hei-irm", "inpl", "vrex")
-
 Findings = Iterator[tuple[str, str]]
 
 
@@ -122,7 +120,7 @@ def _gain_on_seen_nodes(benchmark: Benchmark, cell: Cell) -> Findings:
 
 
 def in_effect_erm(cell: Cell) -> bool:
-    return cell.model.method in _ERM_PLUS_PENALTY and _mostly(_nil_runs(cell))
+    return cell.model.declared.control_is_erm and _mostly(_nil_runs(cell))
 
 
 def _nil_penalty(_: Benchmark, cell: Cell) -> Findings:

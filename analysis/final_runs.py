@@ -6,14 +6,16 @@ from itertools import chain
 from pathlib import Path
 
 from analysis import selection
-from hgss_tune.errors import InputError, RunError
+from hgss_tune.errors import InputError
 from hgss_tune.execution.jobs import Job, Report, TaskKey
-from hgss_tune.execution.progress import Progress, Tally
-from hgss_tune.runs.finals import Choice, FinalStore, Rerun, RerunResult
+from hgss_tune.execution.progress import Progress, Start
+from hgss_tune.runs.final_store import FinalStore
+from hgss_tune.runs.finals import Choice, Rerun, RerunResult
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Trial
 from hgss_tune.runs.record import RunRecord, Study
 from hgss_tune.search import auto
+from hgss_tune.spaces import plugins
 from hgss_tune.spaces.scopes import settled
 
 
@@ -21,11 +23,17 @@ class StudyFinals:
     """What one study still needs. Every finished training is kept, so nothing runs twice."""
 
     def __init__(
-        self, folder: RunFolder, run: RunRecord, study: Study, trials: list[Trial], seeds: int
+        self,
+        folder: RunFolder,
+        run: RunRecord,
+        study: Study,
+        trials: list[Trial],
+        seeds: int,
+        spare: Path | None = None,
     ) -> None:
-        self.study, self.trials, self.store = study, trials, FinalStore(folder, study.key)
+        self.study, self.trials = study, trials
+        self.store = FinalStore(folder, run, study, trials, spare)
         key = study.key
-        self._values = {trial.number: trial.values for trial in trials}
         self._selection = selection.selection_reruns(trials, key.tuning_split, run.seed)
         self._draws = _draws(run, study, seeds) if self._selection else []
         self._changes = [
@@ -36,6 +44,8 @@ class StudyFinals:
             for value in sweep.values
         ]
         self.choice: Choice | None = None
+        self.errors: dict[Rerun, str] = {}
+        """Of the trainings that have failed now. The next summary tries them again."""
 
     @property
     def total(self) -> int:
@@ -73,19 +83,24 @@ class StudyFinals:
 
     def job(self, rerun: Rerun) -> Job:
         key = self.study.key
-        backbone, values = settled(key.backbone, self._values[rerun.trial])
-        values |= dict([rerun.change] if rerun.change else [])
+        backbone, values = settled(key.backbone, self.store.values(rerun))
         task = TaskKey(key.dataset, key.shift, rerun.split)
         predict = self.choice is not None
         return Job(task, backbone, key.method, values, self.study.epochs, rerun.seed, (), predict)
+
+    def keep(self, rerun: Rerun, job: Job, report: Report) -> None:
+        if report.ending == "failed":
+            self.errors[rerun] = report.error
+        logits = report.snapshot.logits if report.snapshot else None
+        files = plugins.files_behind({job.backbone, job.method})
+        self.store.save_result(_result(rerun, report), logits, files)
 
     def _choose(self) -> None:
         ranking = selection.candidates(self.store, self._selection)
         trial = ranking[0].trial
         finals = tuple(Rerun(trial=trial, split=split, seed=seed) for split, seed in self._draws)
-        self.choice = Choice(
-            trial=trial, values=self._values[trial], candidates=tuple(ranking), finals=finals
-        )
+        values = next(own.values for own in self.trials if own.number == trial)
+        self.choice = Choice(trial=trial, values=values, candidates=tuple(ranking), finals=finals)
         if self.choice != self.store.choice():
             self.store.save_choice(self.choice)
 
@@ -97,22 +112,26 @@ class StudyFinals:
 class _Line:
     finals: StudyFinals
     queue: list[Rerun]
-    tally: Tally
     running: int = 0
+
+    @property
+    def label(self) -> str:
+        return str(self.finals.study.key)
+
+    @property
+    def done(self) -> int:
+        later = 0 if self.finals.choice else self.finals.after_choice
+        return self.finals.total - len(self.queue) - self.running - later
 
 
 class RerunSource:
     """A JobSource. A study's final runs start as soon as its own selection is done."""
 
     def __init__(self, studies: Sequence[StudyFinals]) -> None:
-        self._lines = []
-        for finals in studies:
-            queue = finals.missing()
-            later = 0 if finals.choice else finals.after_choice
-            tally = Tally(str(finals.study.key), finals.total - len(queue) - later, finals.total)
-            self._lines.append(_Line(finals, queue, tally))
+        self._lines = [_Line(finals, finals.missing()) for finals in studies]
         self._jobs: dict[Job, tuple[_Line, Rerun]] = {}
-        self.progress = Progress([line.tally for line in self._lines], "re-runs")
+        starts = {line.label: Start(line.done, line.finals.total) for line in self._lines}
+        self.progress = Progress(starts, "re-runs")
 
     def waiting(self) -> list[str]:
         return list(dict.fromkeys(line.finals.study.key.dataset for line in self._open_lines()))
@@ -133,21 +152,17 @@ class RerunSource:
 
     def ended(self, job: Job, report: Report) -> None:
         line, rerun = self._jobs.pop(job)
-        if report.ending == "failed":  # a bug is no result: stored, it would never run again
-            raise RunError(f"{rerun.name} of {line.finals.study.key} failed:\n{report.error}")
-        logits = report.snapshot.logits if report.snapshot else None
-        line.finals.store.save_result(_result(rerun, report), logits)
+        before = line.done
+        line.finals.keep(rerun, job, report)
         line.running -= 1
         if not line.queue and not line.running:
             line.queue = line.finals.missing()
-            # Final runs kept from an earlier choice of the same trial count as done.
-            line.tally.done = line.tally.total - len(line.queue) - 1
-        self.progress.advance(line.tally, report.score, f"{rerun.name} {report.ending}")
+        # Final runs kept from an earlier choice of the same trial count as done too.
+        news = f"{rerun.name} {report.news}"
+        self.progress.advance(line.label, report.score, news, line.done - before)
 
     def _open_lines(self) -> list[_Line]:
-        return sorted(
-            (line for line in self._lines if line.queue), key=lambda line: line.tally.done
-        )
+        return sorted((line for line in self._lines if line.queue), key=lambda line: line.done)
 
 
 def _draws(run: RunRecord, study: Study, seeds: int) -> list[tuple[int, int]]:

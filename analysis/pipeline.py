@@ -1,32 +1,37 @@
 """From run folders to a report: train what is missing, score it, write it up."""
 
 import shlex
-import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
+
+from pydantic import BaseModel, Field
 
 from analysis.best import write_best
 from analysis.final_runs import RerunSource, StudyFinals
-from analysis.report import write_report
+from analysis.formats.text import counted
+from analysis.report import Written, write_report
+from analysis.results import StudyResult
 from analysis.scoring import scored
 from hgss_tune.data.library import reopen_dataset
-from hgss_tune.errors import InputError
+from hgss_tune.errors import InputError, RunError, say
 from hgss_tune.execution.hardware import Resources
 from hgss_tune.execution.workers import Workers
-from hgss_tune.runs.folder import RunFolder, latest_run
+from hgss_tune.runs import plugin_copies
+from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import ranked, read_trials
-from hgss_tune.runs.record import RunRecord, StudyKey
-from hgss_tune.spaces import plugins
+from hgss_tune.runs.record import MOST_SEEDS, RunRecord, StudyKey
 
 
-def summarize(
-    paths: Sequence[Path], seeds: int | None, out: Path | None, resources: Resources
-) -> None:
-    folders = [RunFolder(path) for path in paths]
-    if not folders:
-        folders = [latest_run()]
-        print(f"Summarizing the latest run, {folders[0].path}.", file=sys.stderr)
+class Options(BaseModel):
+    """The flags of `summarize`, other than its resources."""
+
+    seeds: int | None = Field(None, ge=1, le=MOST_SEEDS)
+    out: Path | None = None
+
+
+def summarize(folders: Sequence[RunFolder], options: Options, resources: Resources) -> Written:
+    seeds, out = options.seeds, options.out
     if len(folders) > 1 and out is None:
         raise InputError("Several runs make one report. Say where with --out DIR.")
     if out and out.exists() and not out.is_dir():
@@ -37,24 +42,54 @@ def summarize(
     with ExitStack() as locks:
         studies = {}
         for folder, run in runs.items():
-            locks.enter_context(folder.locked("summarize"))
-            plugins.load_stored(folder, run.plugins)
+            spare = _spare_folder(folder, out)
+            if spare is None:
+                locks.enter_context(folder.locked("summarize"))
+            plugin_copies.load(folder, run.plugins)
             trials = read_trials(folder, run.studies)
             studies[folder] = [
-                StudyFinals(folder, run, s, trials[s.key], seeds or run.seeds) for s in run.studies
+                StudyFinals(folder, run, study, trials[study.key], seeds or run.seeds, spare)
+                for study in run.studies
             ]
-        if not any(ranked(finals.trials) for own in studies.values() for finals in own):
+        everything = [finals for own in studies.values() for finals in own]
+        if not any(ranked(finals.trials) for finals in everything):
             raise InputError("No trial has a score yet, so there is nothing to summarize.")
-        with Workers(resources) as workers:
+        with closing(Workers(resources)) as workers:
             for folder, run in runs.items():
                 _train_missing(folder, run, studies[folder], workers)
-        for path in (p for own in studies.values() for f in own for p in f.out_of_memory()):
-            print(f"A re-run was out of memory. To try it again, delete {path}", file=sys.stderr)
         results = [result for f, run in runs.items() for result in scored(run, studies[f])]
         out = out or folders[0].report
         write_best(results, out / "best")
-        write_report(results, out)
-    print(f"The report is in {out}; open {out / 'index.html'}.", file=sys.stderr)
+        written = write_report(results, out)
+    say(f"The report is in {out}; open {out / 'index.html'}.")
+    _tell_of_failures(everything, results)
+    return written
+
+
+def _spare_folder(folder: RunFolder, out: Path | None) -> Path | None:
+    """Where a read-only run's new re-runs go."""
+    if folder.is_writable():
+        return None
+    if out is None:
+        raise InputError(f"{folder.path} is read-only. Say where the report goes with --out DIR.")
+    return out / "final"
+
+
+def _tell_of_failures(studies: Sequence[StudyFinals], results: Sequence[StudyResult]) -> None:
+    hopeless = []
+    for finals, result in zip(studies, results, strict=True):
+        for path in finals.out_of_memory():
+            say(f"A re-run was out of memory. To try it again, delete {path}")
+        for rerun, error in list(finals.errors.items())[:1]:
+            count = counted(len(finals.errors), "re-run")
+            news = f"{count} of {finals.study.key} failed, and the next summary tries again."
+            news += f" {rerun.name}:\n{error}"
+            if any(final.scores for final in result.finals):
+                say(news)
+            else:
+                hopeless.append(news)
+    if hopeless:
+        raise RunError("\n".join(hopeless))
 
 
 def _train_missing(
@@ -63,11 +98,12 @@ def _train_missing(
     unfinished = [finals for finals in studies if finals.missing()]
     if not unfinished:
         return
+    workers.check([finals.study for finals in unfinished])
     resources = workers.resources
     chose_cpu = resources.device == "cpu" or resources.gpus == 0
     used_gpus = any(launch.device == "cuda" for launch in run.launches)
     if used_gpus and workers.hardware.device == "cpu" and not chose_cpu:
-        command = shlex.join(["python", *sys.orig_argv[1:]])
+        command = shlex.join(["python", "-m", "analysis.summarize", str(folder.path)])
         raise InputError(
             f"The search in {folder.path} used GPUs, and there is none here. Where there is one, "
             f"run:\n  {command}\nTo train here on the CPU all the same, add --device cpu."

@@ -11,19 +11,17 @@ from pydantic import BaseModel, ConfigDict, Field
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import dataset_name, open_dataset, reopen_dataset
 from hgss_tune.errors import InputError, RunError, unknown
-from hgss_tune.graph import Graph
+from hgss_tune.execution.jobs import Job, TaskKey
+from hgss_tune.execution.packing import threads_alone
+from hgss_tune.execution.trainer import Trainer
 from hgss_tune.search.plan import check_pair
-from hgss_tune.search.request import MOST_SEED, pairs_of
+from hgss_tune.search.request import MOST_SEED
+from hgss_tune.search.wanted import pairs_of
 from hgss_tune.spaces import builtin, overrides, plugins
 from hgss_tune.spaces.overrides import Override
 from hgss_tune.spaces.scopes import AUTO
 from hgss_tune.toml_files import read_toml, validated
-from hgss_tune.training.config import RunConfig
-from hgss_tune.training.loop import Diverged, Training
-from hgss_tune.training.task import Task
-
-# Smaller graphs train on one thread, as a search's workers do, so that a replay is exact.
-_MOST_NODES_ON_ONE_THREAD = 100_000
+from hgss_tune.training.config import RunConfig, as_stored
 
 
 class Replay(BaseModel):
@@ -55,6 +53,8 @@ def shipped_configurations() -> dict[str, Path]:
 
 def make_replay(config: Path | None, flags: dict[str, Any]) -> Replay:
     """Flags, where they are not None, over the file or the shipped configuration of that name."""
+    if config and config.parent.parts[-2:] == ("search_spaces", "chosen") and not config.is_file():
+        config = Path(config.stem)  # where an earlier release shipped it
     if config and config.suffix.lower() != ".toml" and not config.is_file():
         if str(config) not in shipped_configurations():
             summary = "a .toml file, or a name from `hgss-tune list chosen`"
@@ -82,32 +82,34 @@ def train_once(
     check_pair(config.backbone_name, config.method_name, dataset)
     supervision = dataset.supervision(replay.split, replay.shift, replay.metric)
 
-    if dataset.graph.num_nodes <= _MOST_NODES_ON_ONE_THREAD:
-        torch.set_num_threads(1)
+    task = TaskKey(name, replay.shift, replay.split)
+    pair, values = (config.backbone_name, config.method_name), config.values()
+    job = Job(task, *pair, values, config.epochs, replay.seed, predict=True)
     chosen = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
-    graph = Graph.from_arrays(dataset.graph, chosen, config.train.feature_norm)
-    training = Training(Task(graph, supervision), config, replay.seed, predict=True)
-    try:
-        seconds = [epoch.seconds for epoch in training]
-    except Diverged as error:
-        raise RunError(f"Training diverged: {error}. Try a smaller optim.lr.") from None
-    assert training.best and training.snapshot
+    trainer = Trainer(lambda _: dataset.graph, lambda _: supervision, chosen, "train")
+    reports = list(trainer.train(job, threads_alone(dataset.graph, torch.get_num_threads())))
+    last = reports[-1]
+    if last.ending == "diverged":
+        raise RunError(f"Training diverged: {last.error}. Try a smaller optim.lr.")
+    if not (last.best and last.snapshot):
+        raise RunError(f"Training failed:\n{last.error}")
 
-    test = Holdout(dataset).scores(training.snapshot.logits, replay.split, supervision.metric)
+    seconds = [epoch.seconds for report in reports for epoch in report.new_epochs]
+    test = Holdout(dataset).scores(last.snapshot.logits, replay.split, supervision.metric)
     return {
         "dataset": name,
         "method": config.method_name,
         "backbone": config.backbone_name,
         "metric": supervision.metric,
-        "val": training.best.curves["validation"],
+        "val": last.best.curves["validation"],
         "test": test.get("full"),
         "test_high": test.get("high"),
         "test_low": test.get("low"),
-        "best_epoch": training.best.number,
+        "best_epoch": last.best.number,
         "epochs": len(seconds),
         "seconds_per_epoch": statistics.median(seconds),
         "device": chosen,
-        "settings": config.values(),
+        "settings": values,
     }
 
 
@@ -115,8 +117,9 @@ def _config(replay: Replay, presets: builtin.Presets, user_overrides: list[Overr
     [(backbone, method)] = pairs_of(replay.method, [replay.backbone or presets.backbone])
     if backbone == AUTO:
         raise InputError("Only a search can choose a backbone. Name one in place of auto.")
+    saved = overrides.from_table(replay.settings, "--config")
+    overrides.refuse_unused([*saved, *user_overrides], [(backbone, method)])
     values = builtin.default_values(backbone, method, presets)
-    for written in (overrides.from_table(replay.settings, "--config"), user_overrides):
-        overrides.refuse_unused(written, [(backbone, method)])
-        values |= overrides.resolve_values(written, backbone, method)
+    values |= as_stored(backbone, method, overrides.resolve_values(saved, backbone, method))
+    values |= overrides.resolve_values(user_overrides, backbone, method)
     return RunConfig.resolve(backbone, method, values, replay.epochs or presets.epochs)

@@ -1,23 +1,18 @@
-"""From finished results to the report: on stdout, and in a folder. See docs/report.md."""
+"""From finished results to the report: a folder, and a digest of it. See docs/report.md."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from analysis.cells import Benchmark, benchmarks_of, side_by_side
 from analysis.diagnostics import diagnostics
 from analysis.figures import KINDS, pictures
+from analysis.formats import spreadsheet
 from analysis.formats.latex import latex
 from analysis.formats.markdown import markdown
-from analysis.formats.page import page
-from analysis.formats.spreadsheet import (
-    comparisons_csv,
-    results_csv,
-    sweeps_csv,
-    tables_csv,
-    trials_csv,
-)
-from analysis.formats.terminal import print_sections
+from analysis.formats.page import notebook, page
+from analysis.formats.terminal import terminal
 from analysis.results import StudyResult
 from analysis.table import Section, Table, sections
 from analysis.tables import fairness
@@ -27,6 +22,8 @@ from analysis.tables.scores import score_table, sweep_tables
 from analysis.tables.timing import timing_table
 from analysis.verdicts import verdicts
 from hgss_tune.files import replacing
+from hgss_tune.runs.trial_sheet import trial_sheet
+from hgss_tune.spreadsheet import Sheet
 
 # Datasets in a table, with three columns each and with one.
 WIDE, NARROW = 3, 6
@@ -37,7 +34,18 @@ _ONLY_SOMETIMES = (
 )
 
 
-def write_report(results: list[StudyResult], out: Path) -> None:
+@dataclass(frozen=True)
+class Written:
+    path: Path
+    sheets: dict[str, Sheet]
+    """The CSV files, by their names without the ending."""
+    terminal: str
+    """The scores, verdicts and diagnostics."""
+    notebook: str
+    """The same in HTML."""
+
+
+def write_report(results: list[StudyResult], out: Path) -> Written:
     benchmarks = benchmarks_of(results)
     sweeps = [table for benchmark in benchmarks for table in sweep_tables(benchmark)]
     judged = sections({"Verdicts": map(verdicts, benchmarks)})
@@ -46,12 +54,15 @@ def write_report(results: list[StudyResult], out: Path) -> None:
     details, appendix = _details(benchmarks), _appendix(benchmarks, results)
     figures = pictures(benchmarks)
     title = ", ".join(dict.fromkeys(benchmark.dataset for benchmark in benchmarks))
+    sheets = {
+        "results": spreadsheet.results_sheet(benchmarks),
+        "trials": trial_sheet({result.study.key: result.trials for result in results}),
+        "comparisons": spreadsheet.comparisons_sheet(benchmarks),
+        **({"sweeps": spreadsheet.sweeps_sheet(benchmarks)} if sweeps else {}),
+        "tables": spreadsheet.tables_sheet(benchmarks),
+    }
     texts = {
-        "results.csv": results_csv(benchmarks),
-        "trials.csv": trials_csv(results),
-        "comparisons.csv": comparisons_csv(benchmarks),
-        **({"sweeps.csv": sweeps_csv(benchmarks)} if sweeps else {}),
-        "tables.csv": tables_csv(benchmarks),
+        **{f"{name}.csv": sheet.csv() for name, sheet in sheets.items()},
         "tables.md": markdown([*scores, *judged, *doubts, *details]),
         "tables.tex": latex([*scores, *details]),
         "appendix.md": markdown(appendix),
@@ -67,9 +78,9 @@ def write_report(results: list[StudyResult], out: Path) -> None:
         },
     )
 
-    # Last, as a reader such as `head` may close stdout.
     one_by_one = [score_table([benchmark]) for benchmark in benchmarks]
-    print_sections([*sections({"Test scores": one_by_one, "Sweeps": sweeps}), *judged, *doubts])
+    digest = [*sections({"Test scores": one_by_one, "Sweeps": sweeps}), *judged, *doubts]
+    return Written(out, sheets, terminal(digest), notebook(digest))
 
 
 def _score_tables(benchmarks: Sequence[Benchmark]) -> list[Table]:

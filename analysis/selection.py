@@ -6,7 +6,8 @@ The top of a hundred noisy trials is mostly luck, so the best few run again with
 from collections.abc import Sequence
 from statistics import fmean
 
-from hgss_tune.runs.finals import Candidate, FinalStore, Rerun
+from hgss_tune.runs.final_store import FinalStore
+from hgss_tune.runs.finals import Candidate, Rerun
 from hgss_tune.runs.journal import Trial, ranked
 from hgss_tune.runs.record import derived_seed
 

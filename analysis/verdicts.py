@@ -18,8 +18,7 @@ def verdicts(benchmark: Benchmark) -> Remarks:
     ]
     compared = {comparison.cell.model for comparison in family}
     for model in benchmark.cells:
-        if model.method != "erm" and model not in compared:
-            wanted = baselines(model)
+        if not model.is_reference and model not in compared and (wanted := baselines(model)):
             reason = (
                 f"It and {wanted[0]} have no scored split in common."
                 if wanted[0] in benchmark.cells

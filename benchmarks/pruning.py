@@ -12,30 +12,36 @@ from pathlib import Path
 from statistics import fmean
 
 import torch
-from optuna.pruners import BasePruner, HyperbandPruner, NopPruner, SuccessiveHalvingPruner
 from tabulate import tabulate
 
 from benchmarks.random_curves import Recording, random_search
 from benchmarks.searches import EPOCHS, Curve, new_optimizer, search
 from hgss_tune.runs.record import Study, StudyKey, WarmStart
-from hgss_tune.search.optimizer import rungs
+from hgss_tune.search.pruning import Hyperband
 from hgss_tune.spaces.ranges import Interval
 
 ORDERS = 4
 
 
-def pruners() -> Iterator[tuple[str, BasePruner, tuple[int, ...]]]:
-    yield "none", NopPruner(), ()
+class Halving(Hyperband):
+    """Every trial is in the bracket that prunes soonest."""
+
+    def _bracket(self, number: int) -> int:
+        return self.rungs[0]
+
+
+def pruners(seed: int) -> Iterator[tuple[str, Hyperband]]:
+    yield "none", Hyperband(EPOCHS, seed, first=EPOCHS)
     for first, factor in [(5, 3), (10, 4), (10, 3), (10, 2), (20, 3), (20, 2)]:
-        name = f"Hyperband, first rung {first}, factor {factor}"
-        yield name, HyperbandPruner(first, EPOCHS, factor), rungs(EPOCHS, first, factor)
-    yield "halving, first rung 10, factor 3", SuccessiveHalvingPruner(10, 3), rungs(EPOCHS, 10, 3)
+        yield (
+            f"Hyperband, first rung {first}, factor {factor}",
+            Hyperband(EPOCHS, seed, first, factor),
+        )
+    yield "halving, first rung 10, factor 3", Halving(EPOCHS, seed, 10, 3)
 
 
-def replay(
-    curves: list[Curve], pruner: BasePruner, steps: tuple[int, ...], name: str
-) -> list[Curve]:
-    key = StudyKey(dataset=name, shift="none", backbone="", method="")
+def replay(curves: list[Curve], pruner: Hyperband) -> list[Curve]:
+    key = StudyKey(dataset="recorded", shift="none", backbone="", method="")
     # Queued as warm starts, so that the sampler has no say.
     queue = tuple(WarmStart(dataset="", values={"n": n}) for n in range(1, len(curves)))
     ranges = {"n": Interval(low=0, high=len(curves))}
@@ -43,7 +49,7 @@ def replay(
         key=key, trials=1, epochs=EPOCHS, ranges=ranges, start={"n": 0}, warm_starts=queue
     )
     optimizer = new_optimizer(study, 0)
-    optimizer.pruner, optimizer.rungs = pruner, steps
+    optimizer.pruner = pruner
     recorded = ((curve.warmup, curve.scores) for curve in curves)
     return search(optimizer, float("inf"), lambda trial: next(recorded), len(curves))
 
@@ -52,8 +58,8 @@ def measure(recording: Recording, order: int, figures: dict[str, dict[str, list[
     recording = random.Random(order).sample(recording, len(recording))
     whole = [curve for _, curve in recording]
     top = sorted(curve.best for curve in whole)[-len(whole) // 10]
-    for name, pruner, steps in pruners():
-        cut, own = replay(whole, pruner, steps, f"order{order}"), figures[name]
+    for name, pruner in pruners(order):
+        cut, own = replay(whole, pruner), figures[name]
         own["epochs, %"].append(100 * sum(c.epochs for c in cut) / sum(c.epochs for c in whole))
         own["best score lost"].append(max(c.best for c in whole) - max(c.best for c in cut))
         for (values, curve), ran in zip(recording, cut, strict=True):

@@ -15,6 +15,7 @@ from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import open_dataset
 from hgss_tune.graph import Graph
 from hgss_tune.settings import Value
+from hgss_tune.training.allocator import keep_freed_memory
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Training
 from hgss_tune.training.task import Task
@@ -107,6 +108,7 @@ def split_scores(name: str, config: RunConfig) -> list[float]:
 
 
 def main() -> None:
+    keep_freed_memory()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", default=",".join(PUBLISHED), help="default: %(default)s")
     names = parser.parse_args().dataset.split(",")

@@ -13,9 +13,11 @@ from hgss_tune.runs.journal import Trial
 from hgss_tune.runs.record import Study
 from hgss_tune.search.optimizer import StudyOptimizer
 from hgss_tune.search.plan import new_studies
-from hgss_tune.search.request import Request, wanted_studies
+from hgss_tune.search.request import Request
+from hgss_tune.search.wanted import wanted_studies
 from hgss_tune.settings import FeatureNorm
 from hgss_tune.spaces import overrides
+from hgss_tune.training.allocator import keep_freed_memory
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Diverged, Training
 from hgss_tune.training.task import Task
@@ -52,6 +54,7 @@ def study_on(dataset: str, method: str) -> Study:
 
 def trained(study: Study, trial: Trial) -> tuple[int, Iterator[float]]:
     """A trial's warm-up, and its validation scores after it, computed as they are read."""
+    keep_freed_memory()
     key = study.key
     config = RunConfig.resolve(key.backbone, key.method, trial.values, study.epochs)
     training = Training(_task(key.dataset, config.train.feature_norm), config, trial.seed)
@@ -80,9 +83,8 @@ def search(
                 break
             curve.scores.append(score)
             reached = len(curve.scores)
-            if reached in optimizer.rungs and optimizer.should_prune(
-                trial.number, reached, curve.best
-            ):
+            at_rung = reached in optimizer.pruner.rungs
+            if at_rung and optimizer.should_prune(trial.number, reached, curve.best):
                 state = "pruned"
                 break
         optimizer.tell(trial.number, state=state, value=curve.best)

@@ -30,10 +30,10 @@ class Sleeper(Method):
         self, settings: SleeperSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
-        # The driver also builds a method, to estimate its memory.
-        in_worker = "RAY_RAYLET_PID" in os.environ
-        self.seconds = settings.seconds if in_worker else 0
-        if in_worker and settings.trace:
+        # The memory estimate also builds a method, on small stand-ins for the graph.
+        in_earnest = data.graph.num_nodes > 1000
+        self.seconds = settings.seconds if in_earnest else 0
+        if in_earnest and settings.trace:
             seen = os.getpid(), os.environ.get("CUDA_VISIBLE_DEVICES", ""), hgss_tune.__file__
             with Path(settings.trace).open("a") as trace:
                 trace.write("\t".join(map(str, seen)) + "\n")

@@ -6,6 +6,7 @@ so far. Like ours, it is spared Tune's log files and snapshots.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -20,8 +21,8 @@ from tabulate import tabulate
 from benchmarks.baselines import baseline_epochs
 from benchmarks.commands import TUNE, finished_trials
 from hgss_tune.data.library import open_dataset
-from hgss_tune.execution.hardware import Resources
-from hgss_tune.execution.ray.cluster import connect
+from hgss_tune.execution.hardware import Resources, local_hardware
+from hgss_tune.execution.ray.executor import ray_environment
 from hgss_tune.graph import Graph, GraphArrays
 from hgss_tune.search.optimizer import distribution_of
 from hgss_tune.spaces.builtin import Presets, builtin_space, default_values
@@ -53,11 +54,16 @@ def stock_search(dataset: str, trials: int, seed: int, folder: Path) -> float:
         )
     first = {k: v for k, v in default_values("linkx", "erm", Presets()).items() if k in ranges}
     space = {key: distribution_of(allowed) for key, allowed in ranges.items()}
-    with connect(Resources(gpus=0)):
+    os.environ.update(ray_environment(private=True))
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
+        import ray
         from ray import tune
         from ray.tune.schedulers import ASHAScheduler
         from ray.tune.search.optuna import OptunaSearch
 
+        from hgss_tune.execution.ray.cluster import start_private
+
+        start_private(local_hardware(Resources(gpus=0)), scratch, 0)
         results = tune.Tuner(
             tune.with_parameters(stock_trial, graphs=graphs, known=data.supervision(0)),
             tune_config=tune.TuneConfig(
@@ -67,6 +73,7 @@ def stock_search(dataset: str, trials: int, seed: int, folder: Path) -> float:
             ),
             run_config=tune.RunConfig(storage_path=str(folder), verbose=0),
         ).fit()
+        ray.shutdown()
     winner = results.get_best_result("best", "max").metrics
     assert winner and not results.errors
     return float(winner["best"])

@@ -9,6 +9,7 @@ import numpy as np
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
 from hgss_tune.graph.features import compact
 from hgss_tune.settings import Value
+from hgss_tune.training.allocator import keep_freed_memory
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Epoch, Training
 from hgss_tune.training.task import Supervision, Task
@@ -62,4 +63,5 @@ def endless(backbone: str, method: str, values: Mapping[str, Value]) -> RunConfi
 def our_epochs(
     arrays: GraphArrays, known: Supervision, config: RunConfig, device: str = "cpu"
 ) -> Iterator[Epoch]:
+    keep_freed_memory()  # as in a worker
     return iter(Training(Task(Graph.from_arrays(arrays, device), known), config, seed=0))

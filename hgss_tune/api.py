@@ -1,16 +1,42 @@
-"""The public Python API. These names keep working in every later release; no others do.
+"""The public Python API. The names in `__all__` keep working in every later release; no others do.
 
-`import_graph` brings in a graph (docs/own-graph.md). The rest is for plugins (docs/plugins.md).
+`search` and `open_run` are the way to a run and its results (docs/python.md), and `import_graph`
+brings in a graph (docs/own-graph.md). The rest is for plugins (docs/plugins.md). Workers import
+this module with each plugin, so the functions import the search and the analysis themselves.
 """
 
+from __future__ import annotations
+
+import inspect
+import math
+import os
+import random
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from hgss_tune import keywords
 from hgss_tune.backbones.base import Backbone, Encoded
 from hgss_tune.backbones.parts.heads import LinearHead
 from hgss_tune.backbones.parts.layers import InputLinear, take
+from hgss_tune.data import cache
 from hgss_tune.data.pyg import import_graph
-from hgss_tune.errors import InputError
+from hgss_tune.errors import InputError, RunError, unknown
+from hgss_tune.execution.hardware import Resources, assumed_hardware, local_hardware
+from hgss_tune.importable import own_analysis
 from hgss_tune.methods.base import Method, descend
 from hgss_tune.settings import Fidelity, Settings
+from hgss_tune.spaces import plugins
 from hgss_tune.spaces.plugins import register
+from hgss_tune.toml_files import validated
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from analysis.report import Written
 
 __all__ = [
     "Backbone",
@@ -20,9 +46,189 @@ __all__ = [
     "InputLinear",
     "LinearHead",
     "Method",
+    "Results",
+    "Run",
+    "RunError",
     "Settings",
     "descend",
     "import_graph",
+    "open_run",
     "register",
+    "search",
     "take",
 ]
+
+_Path = str | os.PathLike[str]
+_Names = str | Iterable[str]
+
+
+def search(
+    dataset: _Path | Iterable[_Path] | None = None,
+    *,
+    method: _Names | None = None,
+    backbone: _Names | None = None,
+    shift: _Names | None = None,
+    metric: str | None = None,
+    trials: int | None = None,
+    epochs: int | None = None,
+    space: _Path | Mapping[str, Any] | None = None,
+    set: Mapping[str, Any] | _Names | None = None,
+    protocol: Literal["shared", "nested"] | None = None,
+    seeds: int | None = None,
+    study: _Path | None = None,
+    warm_start: _Path | Run | None = None,
+    plugin: _Path | Iterable[_Path] | None = None,
+    out: _Path | None = None,
+    seed: int | None = None,
+    time_budget: str | float | timedelta | None = None,
+    dry_run: bool = False,
+    summarize: bool = False,
+    data_dir: _Path | None = None,
+    **resources: Any,
+) -> Run:
+    """Tune each method on each dataset. The same call again resumes.
+
+    The keywords are the flags of `hgss-tune search`. The resources are `executor`, `cpus`, `gpus`,
+    `gpus_per_trial`, `address`, `device` and `device_memory`. Trials run in this process unless
+    one of the first five asks for Ray.
+    """
+    seconds = math.inf if time_budget is None else keywords.as_seconds(time_budget)
+    deadline = time.monotonic() + seconds
+    machines = _resources(search, resources)
+    if not machines.address:  # refuses too many GPUs before any download
+        (assumed_hardware if dry_run else local_hardware)(machines)
+    lists = {"dataset": dataset, "method": method, "backbone": backbone, "shift": shift}
+    flags: dict[str, Any] = {name: keywords.as_names(name, given) for name, given in lists.items()}
+    flags |= {"metric": metric, "protocol": protocol, "trials": trials, "epochs": epochs}
+    flags |= {"seed": seed, "seeds": seeds}
+    cache_folder, saved = keywords.as_path("data_dir", data_dir), keywords.as_path("study", study)
+    with _one_call(cache_folder):
+        from hgss_tune.search.driver import Search
+        from hgss_tune.search.dry_run import describe
+        from hgss_tune.search.order import Order, user_overrides
+        from hgss_tune.search.request import make_request
+
+        order = Order(
+            make_request(str(saved) if saved else None, flags),
+            user_overrides(space, set),
+            keywords.as_path("out", out),
+            keywords.as_paths("plugin", plugin),
+            keywords.as_path("warm_start", warm_start),
+        )
+        planned = Search(order)
+        if dry_run:
+            print(*describe(planned, machines), sep="\n")
+        else:
+            planned.run(machines, deadline)
+    run = Run(planned.folder.path, cache_folder, machines)
+    if summarize and not dry_run:
+        run.summarize()
+    return run
+
+
+def open_run(path: _Path | None = None, *, data_dir: _Path | None = None) -> Run:
+    """The run in that folder or, by default, the latest under `runs/`."""
+    from hgss_tune.runs.folder import RunFolder, latest_run
+
+    given = keywords.as_path("path", path)
+    folder = RunFolder(given) if given else latest_run()
+    folder.read()
+    return Run(folder.path, keywords.as_path("data_dir", data_dir), Resources.asked({}))
+
+
+class Run:
+    """A run folder, from `search` or `open_run`. It can stand wherever its path can."""
+
+    def __init__(self, path: Path, data_dir: Path | None, resources: Resources) -> None:
+        self.path = path
+        # As they are now, since a notebook may change its working folder.
+        self._absolute, self._data_dir = path.absolute(), data_dir and data_dir.absolute()
+        self._resources = resources
+
+    def __fspath__(self) -> str:
+        return str(self.path if self.path.absolute() == self._absolute else self._absolute)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """As `trials.csv`, and as the journal stands now."""
+        from hgss_tune.runs.folder import RunFolder
+        from hgss_tune.runs.journal import read_trials
+        from hgss_tune.runs.trial_sheet import trial_sheet
+
+        folder = RunFolder(Path(self))
+        return trial_sheet(read_trials(folder, folder.read().studies)).frame()
+
+    def summarize(
+        self,
+        *others: _Path,
+        seeds: int | None = None,
+        out: _Path | None = None,
+        data_dir: _Path | None = None,
+        **resources: Any,
+    ) -> Results:
+        """Choose each study's configuration, train it with several seeds, and write the report.
+
+        `others` are more runs for the same report. The keywords are the flags of `summarize`.
+        Without any resources, it uses those of the `search` call that returned this run.
+        """
+        from hgss_tune.runs.folder import RunFolder
+
+        machines = _resources(Run.summarize, resources) if resources else self._resources
+        folders = [RunFolder(path) for path in keywords.as_paths("others", [self, *others])]
+        with _one_call(keywords.as_path("data_dir", data_dir) or self._data_dir), own_analysis():
+            from analysis import pipeline
+
+            asked = {"seeds": seeds, "out": keywords.as_path("out", out)}
+            options = validated(pipeline.Options, asked, "The flags")
+            return Results(pipeline.summarize(folders, options, machines))
+
+
+class Results:
+    """What `Run.summarize` wrote. It prints as text, and shows as tables in a notebook."""
+
+    def __init__(self, written: Written) -> None:
+        self._written = written
+        self.path: Path = written.path
+        """The report's folder."""
+        self.scores: pd.DataFrame = written.sheets["results"].frame()
+        """As `results.csv`."""
+        self.comparisons: pd.DataFrame = written.sheets["comparisons"].frame()
+        """As `comparisons.csv`."""
+
+    def show(self) -> None:
+        """Print it, with bold and underlined scores where the output is a terminal."""
+        import typer
+
+        typer.echo(self._written.terminal)
+
+    def __repr__(self) -> str:
+        from rich.text import Text
+
+        return Text.from_ansi(self._written.terminal).plain
+
+    def _repr_html_(self) -> str:
+        return self._written.notebook
+
+
+def _resources(function: Any, given: Mapping[str, Any]) -> Resources:
+    own = inspect.getfullargspec(function).kwonlyargs
+    for name in given.keys() - Resources.model_fields.keys():
+        raise unknown("keyword", name, [*own, *Resources.model_fields])
+    return Resources.asked(given)
+
+
+@contextmanager
+def _one_call(data_dir: Path | None) -> Iterator[None]:
+    """Neither its plugins nor its cache outlast a call."""
+    drawn = random.getstate()  # some libraries draw from it as they are imported
+    try:
+        with plugins.scope(), cache.located_at(data_dir):
+            yield
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note("Finished work is saved. To resume, make the same call again.")
+        raise
+    finally:
+        random.setstate(drawn)

@@ -1,5 +1,6 @@
-"""Errors that a command reports as one message, without a traceback."""
+"""Messages to the user, and errors that a command reports without a traceback."""
 
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -18,3 +19,8 @@ def unknown(kind: str, value: str, accepted: Iterable[str], summary: str = "") -
     close = get_close_matches(value, names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return InputError(f"Unknown {kind} {value!r}.{hint} Accepted: {summary or ', '.join(names)}.")
+
+
+def say(message: str) -> None:
+    """News for the user. It goes to stderr, as stdout is for results."""
+    print(message, file=sys.stderr, flush=True)

@@ -12,19 +12,21 @@ import numpy as np
 import psutil
 import pytest
 
-from analysis import summarize
 from benchmarks.commands import finished_trials
 from benchmarks.local_cluster import kill_tree, wait_until
-from hgss_tune.cli import main
+from hgss_tune.cli import main, summarize
 from hgss_tune.cli.running import run
 
 HGSS_TUNE = [sys.executable, "-m", "hgss_tune"]
 SUMMARIZE = [sys.executable, "-m", "analysis.summarize"]
+EXECUTORS = ["inline", pytest.param("ray", marks=pytest.mark.ray)]
 
 
-def call(*arguments, code=0):
+def call(*arguments, code=0, executor="inline"):
     """`hgss-tune ARGUMENTS` in this process; `summarize` stands for that command."""
     words = [str(argument) for argument in arguments]
+    if words[0] in ("search", "summarize") and executor:
+        words[1:1] = ["--executor", executor]
     app, words = (summarize.app, words[1:]) if words[0] == "summarize" else (main.app, words)
     out, err = io.StringIO(), io.StringIO()
     with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ended:

@@ -1,14 +1,13 @@
 import os
 import shutil
-from contextlib import ExitStack
 from pathlib import Path
-from unittest.mock import patch
 
 import pytest
 import torch
 from hypothesis import settings
 
 from benchmarks.local_cluster import NEEDS_ISOLATION, loopback_only
+from hgss_tune.spaces import plugins
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -48,24 +47,7 @@ def mirror(data_dir):
 @pytest.fixture
 def registries():
     """Forget the plugins that a test loads into this process."""
-    from hgss_tune.backbones import BACKBONES
-    from hgss_tune.methods import METHODS
-    from hgss_tune.spaces import builtin, plugins
-
-    tables = BACKBONES, METHODS, plugins.SOURCES, plugins.COMPONENTS, builtin.PLUGIN_SPACES
-    with ExitStack() as stack:
-        for table in tables:
-            stack.enter_context(patch.dict(table))
-        yield
-
-
-@pytest.fixture(scope="module")
-def one_ray():
-    """A private Ray with one core and one logical GPU, for the commands run in this process."""
-    from hgss_tune.execution.hardware import Resources
-    from hgss_tune.execution.ray.cluster import connect
-
-    with patch.dict(os.environ), connect(Resources(cpus=1, gpus=1, device="cpu")):
+    with plugins.scope():
         yield
 
 

@@ -118,8 +118,8 @@ def ablations(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
         scored = {
             m: cell.scores(group) for m, cell in benchmark.cells.items() if cell.scores(group)
         }
-        for method in dict.fromkeys(m.method for m in scored if m.variant and m.method != "erm"):
-            others = {erm for m in scored if m.method == method for erm in baselines(m)}
+        for method in dict.fromkeys(m.method for m in scored if m.variant and not m.is_reference):
+            others = {other for m in scored if m.method == method for other in baselines(m)}
             models = [model for model in scored if model.method == method or model in others]
             figure, (ax,) = canvas(benchmark.title, 0.55)
             for row, model in enumerate(models):

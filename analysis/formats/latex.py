@@ -1,9 +1,10 @@
 """Booktabs tables, in a file that compiles by itself and can also be `\\input` into a paper."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+
+from pylatexenc import latexencode
 
 from analysis.cells import batches
 from analysis.formats.text import printable
@@ -23,28 +24,25 @@ _OPENING = r"""% Compile this file, or \input it into a document that loads book
   \begin{document}
 \fi"""
 
-_CHARACTERS = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
+# pylatexenc's table is used for ASCII, Latin and Greek letters and common punctuation. The rest
+# of it needs other packages or fonts. So do the exceptions here, or it gives them a wrong accent.
+_PLAIN = re.compile("(?![×÷ÐðÞþĄąĐđĘęĦħĮįĿŀŉŊŋŦŧŰűŲų])[ -~±À-žΑ-ω–—‘’“”…]")
+_TABLE = latexencode.get_builtin_uni2latex_dict()
+_MACROS = {
+    **{code: macro for code, macro in _TABLE.items() if _PLAIN.match(chr(code))},
     # Braced, or a row that starts with one would be read as an argument of the line break.
-    **{character: f"{{{character}}}" for character in "[]*"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "`": r"\texttt{\char18}",
-    "±": r"$\pm$",
-    "†": r"$^\dagger$",
-    "‡": r"$^\ddagger$",
-    "–": "--",
-    "λ": r"$\lambda$",
-    "ρ": r"$\rho$",
-    "ß": r"\ss{}",
-    "ø": r"\o{}",
+    **{ord(character): f"{{{character}}}" for character in "[]*"},
+    ord("|"): r"\textbar",
+    ord('"'): r"\texttt{\char34}",
+    ord("`"): r"\texttt{\char18}",
+    ord("†"): r"$^\dagger$",
+    ord("‡"): r"$^\ddagger$",
 }
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
+_ENCODER = latexencode.UnicodeToLatexEncoder(
+    conversion_rules=[latexencode.UnicodeToLatexConversionRule(latexencode.RULE_DICT, _MACROS)],
+    unknown_char_policy=lambda character: f"{{[U+{ord(character):04X}]}}",
+    unknown_char_warning=False,
+)
 
 
 def latex(sections: Iterable[Section]) -> str:
@@ -123,15 +121,4 @@ def _entry(entry: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    text = re.sub("-(?=-)", "-\0", unicodedata.normalize("NFC", printable(text)))  # no dashes
-    return "".join(map(_character, text)).replace("\0", "{}")
-
-
-def _character(character: str) -> str:
-    if character in _CHARACTERS or character.isascii():
-        return _CHARACTERS.get(character, character)
-    parts = unicodedata.normalize("NFD", character)
-    letter, accent = parts[0], parts[1:]
-    if letter.isascii() and accent in _ACCENTS:
-        return rf"\{_ACCENTS[accent]}{{{letter}}}"
-    return f"{{[U+{ord(character):04X}]}}"  # pdfLaTeX would stop at it
+    return re.sub("-(?=-)", "-{}", _ENCODER.unicode_to_latex(printable(text)))  # no dashes

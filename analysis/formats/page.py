@@ -20,6 +20,20 @@ def page(
     pictures: Sequence[Picture],
     appendix: Sequence[Section],
 ) -> str:
+    return _template("page.html").render(
+        title=title,
+        sections=sections,
+        figures=grouped(pictures, lambda picture: picture.heading),
+        appendix=appendix,
+    )
+
+
+def notebook(sections: Sequence[Section]) -> str:
+    """A part of a page, for a notebook to show in its own style."""
+    return _template("notebook.html").render(sections=sections)
+
+
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -37,12 +51,7 @@ def page(
         "best": lambda entry: isinstance(entry, Best),
         "second": lambda entry: isinstance(entry, Second),
     }
-    return environment.get_template("page.html").render(
-        title=title,
-        sections=sections,
-        figures=grouped(pictures, lambda picture: picture.heading),
-        appendix=appendix,
-    )
+    return environment.get_template(name)
 
 
 def _prose(text: str) -> str:

@@ -1,48 +1,43 @@
 """The CSV files."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import SupportsFloat
 
 import numpy as np
 
 from analysis.cells import GROUPS, Benchmark, Model, group_scores
 from analysis.comparisons import comparisons
-from analysis.results import FinalRun, StudyResult
+from analysis.results import FinalRun
 from analysis.tables.scores import score_table
 from analysis.verdicts import smallest_gains
 from hgss_tune.data.holdout import group_metric
-from hgss_tune.settings import Value
-from hgss_tune.spreadsheet import as_text
-
-Line = Sequence[Value | None]
+from hgss_tune.spreadsheet import Line, Sheet
 
 _CELL = ("dataset", "shift", "backbone", "method", "variant")
 _SCORES = ("group", "metric", "mean", "std", "n")
 
 
-def results_csv(benchmarks: Sequence[Benchmark]) -> str:
+def results_sheet(benchmarks: Sequence[Benchmark]) -> Sheet:
     lines = [
         [*_cell(benchmark, model), *scores]
         for benchmark in benchmarks
         for model, cell in benchmark.cells.items()
         for scores in _scores(benchmark, cell.finals)
     ]
-    return _csv([*_CELL, "protocol", *_SCORES], lines)
+    return Sheet([*_CELL, "protocol", *_SCORES], lines)
 
 
-def tables_csv(benchmarks: Sequence[Benchmark]) -> str:
+def tables_sheet(benchmarks: Sequence[Benchmark]) -> Sheet:
     """The score tables as they are printed, marks included."""
     lines = [
         [benchmark.dataset, benchmark.shift, benchmark.protocol, benchmark.record.metric, *row]
         for benchmark in benchmarks
         for row in score_table([benchmark]).rows
     ]
-    return _csv(["dataset", "shift", "protocol", "metric", "backbone", "method", *GROUPS], lines)
+    return Sheet(["dataset", "shift", "protocol", "metric", "backbone", "method", *GROUPS], lines)
 
 
-def sweeps_csv(benchmarks: Sequence[Benchmark]) -> str:
+def sweeps_sheet(benchmarks: Sequence[Benchmark]) -> Sheet:
     lines = [
         [*_cell(benchmark, model), setting, value, *scores]
         for benchmark in benchmarks
@@ -51,10 +46,10 @@ def sweeps_csv(benchmarks: Sequence[Benchmark]) -> str:
         for value, finals in runs.items()
         for scores in _scores(benchmark, finals)
     ]
-    return _csv([*_CELL, "protocol", "setting", "value", *_SCORES], lines)
+    return Sheet([*_CELL, "protocol", "setting", "value", *_SCORES], lines)
 
 
-def comparisons_csv(benchmarks: Sequence[Benchmark]) -> str:
+def comparisons_sheet(benchmarks: Sequence[Benchmark]) -> Sheet:
     header = [
         *(*_CELL, "protocol", "baseline_backbone", "baseline_method", "group", "metric"),
         *("paired_over", "n", "wins", "difference", "interval_low", "interval_high"),
@@ -74,23 +69,7 @@ def comparisons_csv(benchmarks: Sequence[Benchmark]) -> str:
         for benchmark in benchmarks
         for c in comparisons(benchmark)
     ]
-    return _csv(header, lines)
-
-
-def trials_csv(results: Sequence[StudyResult]) -> str:
-    study = [*_CELL, "tuning_split"]
-    outcome = ["number", "state", "value", "epochs", "seconds"]
-    settings = sorted({key for result in results for t in result.trials for key in t.values})
-    lines = [
-        [
-            *(getattr(result.study.key, name) for name in study),
-            *(getattr(trial, name) for name in outcome),
-            *map(trial.values.get, settings),
-        ]
-        for result in results
-        for trial in result.trials
-    ]
-    return _csv([*study, *outcome, *settings], lines)
+    return Sheet(header, lines)
 
 
 def _cell(benchmark: Benchmark, model: Model) -> Line:
@@ -109,9 +88,3 @@ def _scores(benchmark: Benchmark, finals: Sequence[FinalRun]) -> Iterator[Line]:
 
 def _rounded(points: SupportsFloat | None) -> float | None:
     return None if points is None else round(float(points), 4)
-
-
-def _csv(header: Line, lines: Iterable[Line]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows([map(as_text, line) for line in [header, *lines]])
-    return text.getvalue()

@@ -14,14 +14,16 @@ WIDTH = 80
 _GAP = 2
 
 
-def print_sections(sections: Iterable[Section]) -> None:
+def terminal(sections: Iterable[Section]) -> str:
+    """With a terminal's codes for bold and underlined text."""
+    paragraphs = []
     for section in sections:
-        paragraphs = [typer.style(section.title, bold=True) + "\n" + "=" * len(section.title)]
+        paragraphs.append(typer.style(section.title, bold=True) + "\n" + "=" * len(section.title))
         for part in section.parts:
             lines = _table(part) if isinstance(part, Table) else _remarks(part)
             title = typer.style(_wrapped(part.title), bold=True)
             paragraphs.append("\n".join([title, *lines, *map(_wrapped, part.notes)]))
-        typer.echo("\n\n".join(paragraphs) + "\n")
+    return "\n\n".join(paragraphs) + "\n"
 
 
 def _remarks(part: Remarks) -> list[str]:

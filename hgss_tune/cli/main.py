@@ -10,6 +10,7 @@ from hgss_tune.cli import data, options
 from hgss_tune.cli.running import new_app, run
 from hgss_tune.cli.search import search
 from hgss_tune.cli.train import train
+from hgss_tune.importable import own_analysis
 
 Run = Annotated[Path | None, Argument(help="A run folder. Default: the latest under runs/.")]
 
@@ -68,7 +69,9 @@ def list_components(
 
     plugins.load_files(plugin or [])
     if name == "chosen":
-        print(listing.chosen())
+        with own_analysis():
+            from analysis.replay import shipped_configurations
+        print(*shipped_configurations(), sep="\n")
     else:
         print(listing.settings_of(name) if name else listing.everything())
 

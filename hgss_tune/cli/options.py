@@ -72,6 +72,13 @@ Plugins = Annotated[
         "--plugin", metavar="FILE", help="A Python file that registers your own backbone or method."
     ),
 ]
+Executor = Annotated[
+    Literal["ray", "inline"],
+    Option(
+        help="ray uses all cores, GPUs or nodes. inline trains here, one job at a time.",
+        rich_help_panel=RESOURCES,
+    ),
+]
 Device = Annotated[
     Literal["auto", "cpu"],
     Option(

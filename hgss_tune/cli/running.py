@@ -8,8 +8,8 @@ from typing import NoReturn
 
 import typer
 
+from hgss_tune.cli.stopping import Stopped
 from hgss_tune.errors import InputError, RunError
-from hgss_tune.execution.stopping import Stopped
 
 
 def new_app() -> typer.Typer:

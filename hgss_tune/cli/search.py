@@ -1,21 +1,18 @@
 """`hgss-tune search`, which is also `python launch/tune.py`."""
 
-import re
 import shlex
-import sys
-from dataclasses import asdict
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from hgss_tune.cli import options
-from hgss_tune.cli.handover import become, summarize_arguments
 from hgss_tune.cli.running import resume_advice
-from hgss_tune.errors import InputError
-from hgss_tune.execution.stopping import Stopped, stoppable
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+from hgss_tune.cli.stopping import stoppable
+from hgss_tune.errors import say
+from hgss_tune.keywords import as_seconds
+from hgss_tune.training.allocator import keep_freed_memory
 
 
 def search(
@@ -85,6 +82,7 @@ def search(
         bool, Option("--summarize", help="Then make the final runs and the report.")
     ] = False,
     data_dir: options.DataDir = None,
+    executor: options.Executor = "ray",
     gpus: options.Gpus = None,
     gpus_per_trial: options.GpusPerTrial = None,
     cpus: options.Cpus = None,
@@ -93,54 +91,58 @@ def search(
     address: options.Address = None,
 ) -> None:
     """Tune each method on each dataset. The same command again resumes."""
-    planned = None
-    try:
-        with stoppable(resume_advice(), _duration(time_budget) if time_budget else None):
-            from hgss_tune.execution.hardware import Resources, assumed_hardware, local_hardware
-            from hgss_tune.runs.status import status
-            from hgss_tune.search.driver import Order, Search
-            from hgss_tune.search.dry_run import describe
-            from hgss_tune.search.request import make_request
-            from hgss_tune.spaces import overrides
-            from hgss_tune.toml_files import read_toml
+    resources: dict[str, Any] = {
+        "gpus": gpus,
+        "gpus_per_trial": gpus_per_trial,
+        "cpus": cpus,
+        "device": device,
+        "device_memory": device_memory,
+        "address": address,
+        "executor": executor,
+    }
+    with stoppable(resume_advice(), as_seconds(time_budget) if time_budget else None):
+        from hgss_tune import api
+        from hgss_tune.runs.folder import RunFolder
+        from hgss_tune.runs.status import status
 
-            resources = Resources(gpus, gpus_per_trial, cpus, device, device_memory, address)
-            if not address:  # refuses too many GPUs before any download
-                (assumed_hardware if dry_run else local_hardware)(resources)
-            lists = {"dataset": dataset, "method": method, "backbone": backbone, "shift": shift}
-            flags = {"metric": metric, "protocol": protocol, "trials": trials, "epochs": epochs}
-            flags |= {"seed": seed, "seeds": seeds}
-            request = make_request(study, flags | {k: _listed(k, v) for k, v in lists.items()})
-            written = overrides.from_table(read_toml(space), space) if space else []
-            written += overrides.from_flags(fixed or [])
-            planned = Search(Order(request, written, out, plugin or [], warm_start))
-            if dry_run:
-                print(*describe(planned, resources), sep="\n")
-                return
-            planned.run(resources)
-    except Stopped as stop:
-        if stop.exit_code or not summarize or planned is None or not planned.folder.exists():
-            raise
-
-    print(status(planned.folder), flush=True)
-    command = summarize_arguments(planned.folder.path, {**asdict(resources), "data_dir": data_dir})
+        if executor == "inline":
+            keep_freed_memory()
+        run = api.search(
+            dataset,
+            method=method,
+            backbone=backbone,
+            shift=shift,
+            metric=metric,
+            trials=trials,
+            epochs=epochs,
+            space=space,
+            set=fixed,
+            protocol=protocol,
+            seeds=seeds,
+            study=study,
+            warm_start=warm_start,
+            plugin=plugin,
+            out=out,
+            seed=seed,
+            time_budget=time_budget or None,
+            dry_run=dry_run,
+            **resources,
+        )
+    if dry_run:
+        return
+    print(status(RunFolder(run.path)), flush=True)
     if summarize:
-        become(command)
-    print(f"\nNext: {shlex.join(['python', *command])}", file=sys.stderr)
+        with stoppable(resume_advice()):
+            results = run.summarize()
+        results.show()
+    else:
+        say(f"\nNext: {summarize_command(run.path, {**resources, 'data_dir': data_dir})}")
 
 
-def _listed(flag: str, text: str | None) -> list[str] | None:
-    if text is None:
-        return None
-    names = [name.strip() for name in text.split(",") if name.strip()]
-    if not names:
-        raise InputError(f"--{flag} is empty. Give names with commas between them.")
-    return names
-
-
-def _duration(text: str) -> float:
-    part = r"(\d+(?:\.\d+)?)([smhd])"
-    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, text))
-    if not re.fullmatch(f"(?:{part})+", text) or not 0 < seconds <= 365 * _SECONDS["d"]:
-        raise InputError(f"--time-budget cannot be {text!r}. Accepted: 90s, 30m, 1h30m, 2d.")
-    return seconds
+def summarize_command(run: Path, flags: Mapping[str, object]) -> str:
+    """With those of the search's flags that were given."""
+    words = ["python", "-m", "analysis.summarize", str(run)]
+    for name, value in flags.items():
+        if value is not None and (name, value) not in (("device", "auto"), ("executor", "ray")):
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    return shlex.join(words)

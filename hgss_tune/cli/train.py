@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 from typer import Option
 
 from hgss_tune.cli import options
+from hgss_tune.importable import own_analysis
+from hgss_tune.training.allocator import keep_freed_memory
 
 
 def train(
@@ -42,9 +44,11 @@ def train(
     data_dir: options.DataDir = None,
 ) -> None:
     """Train one configuration, without Ray, and score it on the test nodes."""
-    from analysis.replay import make_replay, train_once
+    with own_analysis():
+        from analysis.replay import make_replay, train_once
     from hgss_tune.spaces import overrides, plugins
 
+    keep_freed_memory()
     plugins.load_files(plugin or [])
     flags = {"dataset": dataset, "method": method, "backbone": backbone, "shift": shift}
     numbers = {"epochs": epochs, "seed": seed, "split": split}

@@ -10,6 +10,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,7 @@ import numpy as np
 import platformdirs
 from filelock import FileLock, Timeout
 
-from hgss_tune.data.raw import report
-from hgss_tune.errors import InputError
+from hgss_tune.errors import InputError, say
 from hgss_tune.files import write_text
 
 FORMAT = 1
@@ -26,10 +26,24 @@ FORMAT = 1
 GRAPH_RECORD = "graph.json"
 TEST_LABELS = "test_labels.npy"
 
+_chosen_dir: ContextVar[Path | None] = ContextVar("cache", default=None)
+
 
 def cache_dir() -> Path:
-    folder = os.environ.get("HGSS_DATA_DIR") or platformdirs.user_cache_dir("hgss-tune")
-    return Path(folder).expanduser().absolute()
+    named = _chosen_dir.get() or os.environ.get("HGSS_DATA_DIR")
+    return Path(named or platformdirs.user_cache_dir("hgss-tune")).expanduser().absolute()
+
+
+@contextmanager
+def located_at(folder: Path | None) -> Iterator[None]:
+    """Inside, the cache is that folder. None leaves it where it is."""
+    if folder and folder.is_file():
+        raise InputError(f"--data-dir {folder} is a file. Name a folder.")
+    token = _chosen_dir.set(folder or _chosen_dir.get())
+    try:
+        yield
+    finally:
+        _chosen_dir.reset(token)
 
 
 def graph_folder(fingerprint: str) -> Path:
@@ -76,7 +90,7 @@ def locked(path: Path) -> Iterator[None]:
         path.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire(blocking=False)
     except Timeout:
-        report(f"Waiting for another job that is making {path.name}")
+        say(f"Waiting for another job that is making {path.name}")
         lock.acquire()
     except OSError as error:
         raise InputError(

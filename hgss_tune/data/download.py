@@ -1,6 +1,5 @@
 """Source files: from the cache, the mirror or their hosts, and checked before they are kept."""
 
-from hgss_tune.errors import say
 import os
 import sys
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ import tenacity
 
 from hgss_tune.data import cache
 from hgss_tune.data.checks import Check
-from hgss_tune.errors import InputError, RunError
+from hgss_tune.errors import InputError, RunError, say
 
 _TIMEOUT_SECONDS = 30
 

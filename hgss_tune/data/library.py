@@ -9,8 +9,8 @@ from hgss_tune.data.catalogue import CATALOGUE, Entry, find_entry, name_key
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.data.formats.npz import read_npz
 from hgss_tune.data.prepare import prepare
-from hgss_tune.data.raw import RawGraph, report
-from hgss_tune.errors import InputError, unknown
+from hgss_tune.data.raw import RawGraph
+from hgss_tune.errors import InputError, say, unknown
 from hgss_tune.training.metrics import ACCURACY
 
 _IMPORT_NAME = re.compile(r"[^\W_][\w.-]{0,59}")
@@ -72,7 +72,7 @@ def open_entry(entry: Entry) -> Dataset:
     if not _is_ready(entry):
         with cache.locked(_entry_path(entry)):
             if not _is_ready(entry):
-                report(f"Preparing {entry.name}")
+                say(f"Preparing {entry.name}")
                 cache.write_record(_entry_path(entry), {"fingerprint": prepare(entry.load())})
     fingerprint = cache.read_record(_entry_path(entry))["fingerprint"]
     return Dataset(entry.name, fingerprint, entry.metric, True)
@@ -100,12 +100,12 @@ def add_import(name: str, raw: RawGraph, metric: str) -> Dataset:
     for split in range(dataset.num_splits):
         dataset.supervision(split)  # refuses empty parts, and a metric that cannot work
     if raw.splits is None:
-        report(f"No split was given: made {dataset.num_splits} seeded 50/25/25 splits.")
+        say(f"No split was given: made {dataset.num_splits} seeded 50/25/25 splits.")
     _report_dropped(raw, dataset)
     with cache.locked(_import_path(name)):
         earlier = _import_record(name) or {}
         if earlier and earlier["fingerprint"] != dataset.fingerprint:
-            report(f"{name} now means the new graph. Existing runs keep the earlier one.")
+            say(f"{name} now means the new graph. Existing runs keep the earlier one.")
         metrics = {**earlier.get("metrics", {}), dataset.fingerprint: metric}
         record = {"name": name, "fingerprint": dataset.fingerprint, "metrics": metrics}
         cache.write_record(_import_path(name), record)
@@ -132,9 +132,9 @@ def _report_dropped(raw: RawGraph, dataset: Dataset) -> None:
     kept = dataset.graph.adjacency.nnz if raw.directed else dataset.num_edges
     reverses = "" if raw.directed else " (an edge and its reverse are one edge)"
     duplicates = raw.edges.shape[1] - loops - kept
-    report(f"Dropped {duplicates:,} duplicate edges{reverses} and {loops:,} self-loops.")
+    say(f"Dropped {duplicates:,} duplicate edges{reverses} and {loops:,} self-loops.")
     if isolated := int((dataset.degree == 0).sum()):
-        report(f"Nodes without an edge: {isolated:,}.")
+        say(f"Nodes without an edge: {isolated:,}.")
 
 
 def _import_records() -> list[dict[str, Any]]:

@@ -1,6 +1,5 @@
 """A graph as a reader hands it over, before it is prepared."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -35,7 +34,3 @@ def check_classes(count: int, source: str) -> None:
         raise InputError(
             f"{source} has {count:,} classes; the limit is {MOST_CLASSES:,}. Are these labels?"
         )
-
-
-def report(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)

@@ -1,18 +1,15 @@
 """Which job starts next, and what happens when one dies. It knows nothing of Ray."""
 
-import sys
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from hgss_tune.errors import RunError
+from hgss_tune.errors import RunError, say
 from hgss_tune.execution.jobs import Job, JobSource, Report
 from hgss_tune.execution.packing import Share
 
 # Beyond this, it is the job that kills its workers.
 MOST_DEATHS = 3
-# So many failures in a row, of one method on one backbone and dataset, mean a bug.
-MOST_FAILURES = 3
 _WARN_SECONDS, _GIVE_UP_SECONDS, _SILENT_SECONDS = 60, 900, 600
 
 
@@ -34,8 +31,6 @@ class Dispatcher:
     _active: list[Attempt] = field(default_factory=list)
     _retries: list[Attempt] = field(default_factory=list)
     _last_freed: Share | None = None
-    _failures: dict[str, list[tuple[Job, Report]]] = field(default_factory=dict)
-    """Held back until a success clears their kind of a bug, which must cost no budget."""
     _last_alive: float = field(default_factory=time.monotonic)
     _warnings: int = 0
 
@@ -89,7 +84,7 @@ class Dispatcher:
             if attempt.placed and time.monotonic() - attempt.heard_at > _SILENT_SECONDS:
                 attempt.heard_at = time.monotonic()
                 news = f"has ended no epoch for {_SILENT_SECONDS} s. If it hangs, stop and resume"
-                print(f"A training of {_kind(attempt.job)} {news}.", file=sys.stderr)
+                say(f"A training of {_kind(attempt.job)} {news}.")
         if any(attempt.placed for attempt in self._active):
             self._last_alive, self._warnings = time.monotonic(), 0
         waited = time.monotonic() - self._last_alive
@@ -97,7 +92,7 @@ class Dispatcher:
             raise RunError(f"No node has had room for a trial for {waited:.0f} s.")
         if waited > _WARN_SECONDS * (self._warnings + 1):
             self._warnings += 1
-            print(f"Waiting for a node with room for a trial ({waited:.0f} s).", file=sys.stderr)
+            say(f"Waiting for a node with room for a trial ({waited:.0f} s).")
 
     def _fits(self, share: Share) -> bool:
         if any(not a.placed and a.share.gpus > share.gpus for a in self._active):
@@ -117,23 +112,7 @@ class Dispatcher:
 
     def _end(self, attempt: Attempt, report: Report) -> None:
         report.gpu_share = attempt.share.gpus
-        kind = _kind(attempt.job)
-        held = self._failures.setdefault(kind, [])
-        held.append((attempt.job, report))
-        if report.ending != "failed":
-            self._record(kind)
-        elif len(held) >= MOST_FAILURES:
-            raise RunError(
-                f"{len(held)} trainings in a row of {kind} failed. They cost no budget, and run "
-                f"again when you resume. The first:\n{held[0][1].error}"
-            )
-        if self.finished:
-            for other in list(self._failures):
-                self._record(other)
-
-    def _record(self, kind: str) -> None:
-        for job, report in self._failures.pop(kind):
-            self.source.ended(job, report)
+        self.source.ended(attempt.job, report)
 
 
 def _kind(job: Job) -> str:

@@ -1,30 +1,56 @@
 """The machines that a run may use, and the part of them that it asks for."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, Self
 
 import psutil
 import torch
+from pydantic import BaseModel, ConfigDict, Field
 
 from hgss_tune.errors import InputError
+from hgss_tune.toml_files import validated
 
 GB = 10**9
 # For a dry run, which cannot measure GPUs that are elsewhere.
 _ASSUMED_GPU_GB, _ASSUMED_CORES_PER_GPU = 40, 8
 
 
-@dataclass(frozen=True)
-class Resources:
+class Resources(BaseModel):
     """The resource flags. None stands for all that there is, or for what is measured."""
 
-    gpus: int | None = None
-    gpus_per_trial: float | None = None
-    cpus: int | None = None
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    executor: Literal["ray", "inline"] = "ray"
+    gpus: int | None = Field(None, ge=0)
+    gpus_per_trial: float | None = Field(None, ge=0.01, le=1)
+    cpus: int | None = Field(None, ge=1)
     device: Literal["auto", "cpu"] = "auto"
-    device_memory: float | None = None
+    device_memory: float | None = Field(None, ge=0.01)
     address: str | None = None
+
+    @classmethod
+    def asked(cls, keywords: Mapping[str, Any]) -> Self:
+        """From keywords that may be None. Naming cores, GPUs or a cluster asks for Ray."""
+        given = {name: value for name, value in keywords.items() if value is not None}
+        executor = "ray" if given.keys() - {"device", "device_memory"} else "inline"
+        resources = validated(cls, {"executor": executor} | given, "The resources")
+        resources._check()
+        return resources
+
+    def _check(self) -> None:
+        """Refuse what the executor cannot do."""
+        needs_ray = {
+            "--address": self.address,
+            f"--gpus {self.gpus}": (self.gpus or 0) > 1,
+            "--gpus-per-trial": self.gpus_per_trial,
+        }
+        for flag, given in needs_ray.items():
+            if given and self.executor == "inline":
+                raise InputError(
+                    f"{flag} needs --executor ray. inline trains one job at a time in this process."
+                )
 
 
 @dataclass(frozen=True)
@@ -65,6 +91,8 @@ def this_node() -> Node:
 def local_hardware(resources: Resources) -> Hardware:
     node = this_node()
     slots = (resources.gpus or 0) if resources.device == "cpu" else node.gpus
+    if resources.executor == "inline":
+        slots = min(slots, 1)
     return hardware_of([Node(node.cpus, node.memory, slots, node.gpu_memory)], resources)
 
 

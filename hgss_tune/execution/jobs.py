@@ -1,11 +1,16 @@
-"""What passes between the driver and a worker."""
+"""What passes between a source of jobs and an executor."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+from hgss_tune.execution.hardware import Hardware
+from hgss_tune.execution.packing import Share
+from hgss_tune.graph import GraphArrays
 from hgss_tune.settings import Value
 from hgss_tune.training.loop import Epoch, Snapshot
+from hgss_tune.training.task import Supervision
 
 Ending = Literal["complete", "pruned", "diverged", "out_of_memory", "failed"]
 
@@ -18,7 +23,7 @@ class TaskKey(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One training: a trial, or a re-run of one."""
+    """One training: a trial, a re-run of one, or what `train` was asked for."""
 
     task: TaskKey
     backbone: str
@@ -54,6 +59,12 @@ class Report:
         sound = self.ending in (None, "complete", "pruned")
         return self.best.curves["validation"] if self.best and sound else None
 
+    @property
+    def news(self) -> str:
+        """The ending, with the last line of a failure's error."""
+        cause = self.error.strip().rpartition("\n")[2]
+        return f"failed: {cause}" if self.ending == "failed" else str(self.ending)
+
 
 class JobSource(Protocol):
     """Hands out jobs and records what becomes of them. Called from the driver's one thread."""
@@ -70,3 +81,30 @@ class JobSource(Protocol):
         """Whether to prune it."""
 
     def ended(self, job: Job, report: Report) -> None: ...
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What a source's jobs train on. It holds no test label."""
+
+    graphs: dict[str, GraphArrays]
+    supervisions: Mapping[TaskKey, Supervision]
+    shares: Mapping[str, Share]
+    """Of the hardware, for one job on each graph."""
+
+
+class Executor(Protocol):
+    """Runs jobs and reports on them. Making one starts nothing."""
+
+    @property
+    def hardware(self) -> Hardware: ...
+
+    def run(self, source: JobSource, workload: Workload, deadline: float = math.inf) -> None:
+        """Run jobs until the source has none left, or `time.monotonic()` passes the deadline.
+
+        Each job is reported as it trains, and `ended` once, unless the deadline or an exception
+        cuts it short. An error inside a job is its ending; an error of the source is raised.
+        """
+
+    def close(self) -> None:
+        """End whatever it has started."""

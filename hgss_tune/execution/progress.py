@@ -1,73 +1,93 @@
-"""The progress view on stderr: a live table in a terminal, and plain lines elsewhere."""
+"""The progress view: bars in a terminal or a notebook, and plain lines on stderr elsewhere."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
+from rich import progress as bars
 from rich.console import Console
-from rich.live import Live
-from rich.table import Table
-from rich.text import Text
+from rich.table import Column, Table
+
+from hgss_tune.errors import say
+
+_SECONDS_BETWEEN_DRAWINGS = 0.5
 
 
-@dataclass
-class Tally:
-    """One study's line."""
+@dataclass(frozen=True)
+class Start:
+    """Where a study stands when the work begins."""
 
-    label: str
     done: int
     total: int
     best: float | None = None
-    done_before: int = field(init=False)
-    started: float = field(default_factory=time.monotonic)
-
-    def __post_init__(self) -> None:
-        self.done_before = self.done
-
-    def cells(self) -> tuple[str, str, str]:
-        """The count, the best validation score and the time left at the pace so far."""
-        best = "-" if self.best is None else f"{self.best:.2f}"
-        left = "-"
-        if self.done >= self.total:
-            left = "0:00:00"
-        elif self.done > self.done_before:
-            pace = (time.monotonic() - self.started) / (self.done - self.done_before)
-            left = str(timedelta(seconds=round(pace * (self.total - self.done))))
-        return f"{self.done}/{self.total}", best, left
 
 
 class Progress:
-    def __init__(self, tallies: list[Tally], unit: str) -> None:
-        self._tallies, self._unit = tallies, unit
-        done, total = sum(t.done for t in tallies), sum(t.total for t in tallies)
-        self._all = Tally("all studies", done, total)
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    def __init__(self, studies: Mapping[str, Start], unit: str) -> None:
+        self._unit, self._console = unit, Console(stderr=True)
+        self._bars = bars.Progress(
+            bars.TextColumn("{task.description}", markup=False, table_column=Column(ratio=1)),
+            bars.BarColumn(bar_width=15),
+            bars.MofNCompleteColumn(),
+            bars.TextColumn("{task.fields[note]}"),
+            bars.TimeRemainingColumn(),
+            console=self._console,
+            refresh_per_second=1 / _SECONDS_BETWEEN_DRAWINGS,
+            speed_estimate_period=math.inf,  # one trial may take an hour
+            redirect_stdout=False,
+        )
+        self._cell: Any = None
+        self._drawn_at = 0.0
+        # The total comes first, as a terminal cuts off a long list.
+        self._all = self._bars.add_task(
+            "all studies",
+            total=sum(start.total for start in studies.values()),
+            completed=sum(start.done for start in studies.values()),
+            visible=len(studies) > 1,
+            note=unit,
+        )
+        for label, start in studies.items():
+            self._bars.add_task(label, total=start.total, completed=start.done, **_best(start.best))
+        self._tasks = dict(zip(studies, self._bars.tasks[1:], strict=True))
 
     @contextmanager
     def shown(self) -> Iterator[None]:
-        if not self._console.is_terminal:
-            yield
-            return
-        with Live(self, console=self._console, refresh_per_second=2, redirect_stdout=False):
+        if self._console.is_jupyter:
+            # rich's own live view needs ipywidgets, and is lost when the notebook is saved.
+            from IPython.display import display
+
+            self._cell = display(self.table(), display_id=True)
+            try:
+                yield
+            finally:
+                self._cell.update(self.table())
+        elif self._console.is_terminal:
+            with self._bars:
+                yield
+        else:
             yield
 
-    def advance(self, tally: Tally, score: float | None, news: str) -> None:
-        tally.done += 1
-        self._all.done = sum(each.done for each in self._tallies)
-        if score is not None and (tally.best is None or score > tally.best):
-            tally.best = score
-        if not self._console.is_terminal:
-            count, best, left = tally.cells()
-            line = f"{tally.label}: {count} {self._unit}, best validation {best}, {left} left"
-            self._console.print(f"{line} ({news})", soft_wrap=True)
+    def advance(self, label: str, score: float | None, news: str, steps: int = 1) -> None:
+        task = self._tasks[label]
+        best = max((s for s in (score, task.fields["best"]) if s is not None), default=None)
+        self._bars.update(task.id, advance=steps, **_best(best))
+        self._bars.advance(self._all, steps)
+        if self._cell:
+            if time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_DRAWINGS:
+                self._cell.update(self.table())
+                self._drawn_at = time.monotonic()
+        elif not self._console.is_terminal:
+            left = "-" if task.time_remaining is None else timedelta(seconds=task.time_remaining)
+            count = f"{task.completed:.0f}/{task.total:.0f} {self._unit}"
+            say(f"{label}: {count}, {task.fields['note']}, {left} left ({news})")
 
-    def __rich__(self) -> Table:
-        table = Table("study", self._unit, "best validation", "time left", box=None)
-        for column in table.columns[1:]:
-            column.justify, column.no_wrap = "right", True
-        # The total comes first, as a terminal cuts off a long table.
-        for tally in [self._all, *self._tallies] if len(self._tallies) > 1 else self._tallies:
-            table.add_row(Text(tally.label), *tally.cells())
-        return table
+    def table(self) -> Table:
+        return self._bars.make_tasks_table(self._bars.tasks)
+
+
+def _best(score: float | None) -> dict[str, Any]:
+    return {"best": score, "note": f"best validation {'-' if score is None else f'{score:.2f}'}"}

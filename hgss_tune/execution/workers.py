@@ -1,33 +1,50 @@
-"""The workers of one command: Ray starts only once they are needed."""
+"""From studies to a workload, and from the resource flags to the executor that runs it."""
 
-import sys
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
-from functools import cached_property
 
 from hgss_tune.data.dataset import Dataset
-from hgss_tune.execution.hardware import Hardware, Resources, local_hardware
-from hgss_tune.execution.jobs import JobSource, TaskKey
+from hgss_tune.errors import InputError, say
+from hgss_tune.execution.hardware import Hardware, Resources
+from hgss_tune.execution.inline import InlineExecutor
+from hgss_tune.execution.jobs import Executor, JobSource, TaskKey, Workload
 from hgss_tune.execution.packing import Share, share_for
 from hgss_tune.execution.progress import Progress
-from hgss_tune.execution.ray.cluster import connect
+from hgss_tune.execution.ray.executor import RayExecutor
 from hgss_tune.runs.record import RunRecord, Study
-from hgss_tune.training.memory import graph_bytes
+from hgss_tune.spaces import plugins
 
 
-class Workers(ExitStack):
-    """A context manager, which leaves Ray at its end."""
+def new_executor(resources: Resources) -> Executor:
+    return InlineExecutor(resources) if resources.executor == "inline" else RayExecutor(resources)
+
+
+class Workers:
+    """The executor of one call. Close it at the end."""
 
     def __init__(self, resources: Resources) -> None:
-        super().__init__()
-        self.resources = resources
+        self.resources, self._executor = resources, new_executor(resources)
 
-    @cached_property
+    @property
     def hardware(self) -> Hardware:
-        """Only a cluster has to be joined to be known."""
-        if self.resources.address:
-            return self.enter_context(connect(self.resources))
-        return local_hardware(self.resources)
+        return self._executor.hardware
+
+    def close(self) -> None:
+        self._executor.close()
+
+    def check(self, studies: Sequence[Study]) -> None:
+        """Ray's workers are other processes, which learn of a plugin from its file."""
+        used = {name for study in studies for name in study.components}
+        if unknown := plugins.unknown(used):
+            raise InputError(
+                f"The run uses {min(unknown)!r}, which a script or a notebook registered. "
+                "Register it again, and go on from there."
+            )
+        if self.resources.executor == "ray" and (unknown := used & plugins.without_a_file()):
+            raise InputError(
+                f"Ray's workers do not know {min(unknown)!r}, which this process registered. "
+                'Pass its file as plugin="FILE.py", or use executor="inline".'
+            )
 
     def run(
         self,
@@ -37,27 +54,21 @@ class Workers(ExitStack):
         studies: Sequence[Study],
         datasets: Mapping[str, Dataset],
         tasks: Iterable[TaskKey],
+        deadline: float = math.inf,
     ) -> None:
         """Run the source's jobs, which come from `studies` and train on `tasks`."""
-        hardware = self.hardware
-        shares = dataset_shares(studies, datasets, hardware, self.resources)
-        graphs = {name: datasets[name].graph for name in shares}
+        shares = dataset_shares(studies, datasets, self.hardware, self.resources)
         supervisions = {
             task: datasets[task.dataset].supervision(
                 task.split, task.shift, record.datasets[task.dataset].metric
             )
             for task in tasks
         }
-        print(f"Starting workers: {hardware}.", file=sys.stderr)
-        with ExitStack() as stack:
-            if not self.resources.address:
-                labels = sum(16 * graphs[task.dataset].num_nodes for task in supervisions)
-                size = labels + sum(map(graph_bytes, graphs.values()))
-                stack.enter_context(connect(self.resources, size))
-            from hgss_tune.execution.ray.pool import run_jobs
-
-            with progress.shown():
-                run_jobs(source, graphs, supervisions, shares, hardware)
+        workload = Workload({name: datasets[name].graph for name in shares}, supervisions, shares)
+        if self.resources.executor == "ray":
+            say(f"Starting workers: {self.hardware}.")
+        with progress.shown():
+            self._executor.run(source, workload, deadline)
 
 
 def dataset_shares(
@@ -66,10 +77,10 @@ def dataset_shares(
     hardware: Hardware,
     resources: Resources,
 ) -> dict[str, Share]:
-    by_dataset: dict[str, list[Study]] = {}
+    peaks: dict[str, int] = {}
     for study in studies:
-        by_dataset.setdefault(study.key.dataset, []).append(study)
+        peaks[study.key.dataset] = max(study.peak_bytes, peaks.get(study.key.dataset, 0))
     return {
-        name: share_for(own, datasets[name], hardware, resources.gpus_per_trial)
-        for name, own in by_dataset.items()
+        name: share_for(peak, datasets[name].graph, hardware, resources)
+        for name, peak in peaks.items()
     }

@@ -1,19 +1,8 @@
 """What `final/` holds: each study's choice, and the runs behind it. A stored format."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TypeVar
-
-import numpy as np
-
-from hgss_tune.errors import InputError
-from hgss_tune.files import replacing, write_text
-from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import State
-from hgss_tune.runs.record import Stored, StudyKey, file_name
+from hgss_tune.runs.record import Stored, file_name
 from hgss_tune.settings import Value
-
-Record = TypeVar("Record", bound=Stored)
 
 
 class Rerun(Stored):
@@ -30,10 +19,21 @@ class Rerun(Stored):
         return file_name(f"trial{self.trial}{change}-split{self.split}-seed{self.seed}")
 
 
+class Origin(Stored):
+    """What made a result. It counts for nothing once any of this has changed."""
+
+    digest: str
+    """Of the method, backbone, settings, epochs, data, shift and metric."""
+    plugins: dict[str, str] = {}
+    """The SHA-256 of each plugin that it used, by file name."""
+
+
 class RerunResult(Stored):
     """What the training itself knows: no test score."""
 
     rerun: Rerun
+    origin: Origin | None = None
+    """Format 1 has none."""
     state: State
     validation: float | None = None
     best_epoch: int = 0
@@ -62,53 +62,3 @@ class Choice(Stored):
 
 class HoldoutScores(Stored):
     groups: dict[str, float]
-
-
-@dataclass(frozen=True)
-class FinalStore:
-    """One study's folder under `final/`."""
-
-    folder: RunFolder
-    key: StudyKey
-
-    @property
-    def path(self) -> Path:
-        return self.folder.final / self.key.name
-
-    def choice(self) -> Choice | None:
-        return self._read("choice.json", Choice)
-
-    def result_file(self, rerun: Rerun) -> Path:
-        return self.path / f"{rerun.name}.json"
-
-    def result(self, rerun: Rerun) -> RerunResult | None:
-        return self._read(self.result_file(rerun).name, RerunResult)
-
-    def scores(self, rerun: Rerun) -> HoldoutScores | None:
-        return self._read(f"{rerun.name}.test.json", HoldoutScores)
-
-    def logits(self, rerun: Rerun) -> np.ndarray:
-        return np.load(self.path / f"{rerun.name}.npy")
-
-    def save_choice(self, choice: Choice) -> None:
-        self._write("choice.json", choice)
-
-    def save_result(self, result: RerunResult, logits: np.ndarray | None) -> None:
-        """The result comes last: where it is, its logits are."""
-        if logits is not None:
-            with replacing(self.path / f"{result.rerun.name}.npy") as file:
-                np.save(file, logits)
-        self._write(self.result_file(result.rerun).name, result)
-
-    def save_scores(self, rerun: Rerun, scores: HoldoutScores) -> None:
-        self._write(f"{rerun.name}.test.json", scores)
-
-    def _read(self, name: str, model: type[Record]) -> Record | None:
-        path = self.path / name
-        try:
-            return model.model_validate_json(path.read_bytes()) if path.exists() else None
-        except ValueError:
-            raise InputError(f"{path} is damaged. Delete it, and summarize again.") from None
-
-    def _write(self, name: str, record: Stored) -> None:
-        write_text(self.path / name, record.model_dump_json(indent=1) + "\n")

@@ -1,6 +1,8 @@
 """A run folder: where its files lie, and who may write them."""
 
+import hashlib
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -46,6 +48,13 @@ class RunFolder:
     def exists(self) -> bool:
         return self.record_file.is_file()
 
+    def is_writable(self) -> bool:
+        return all(os.access(path, os.W_OK) for path in (self.path, self.final) if path.exists())
+
+    def plugin_digest(self, name: str) -> str | None:
+        path = self.plugins / name
+        return hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else None
+
     def read(self) -> RunRecord:
         if not self.exists():
             raise InputError(f"{self.path} is not a run folder: it has no run.json.")
@@ -62,7 +71,8 @@ class RunFolder:
         )
 
     def write(self, record: RunRecord) -> None:
-        write_text(self.record_file, record.model_dump_json(indent=1) + "\n")
+        current = record.model_copy(update={"format_version": FORMAT_VERSION})
+        write_text(self.record_file, current.model_dump_json(indent=1) + "\n")
 
     @contextmanager
     def locked(self, job: str) -> Iterator[None]:
@@ -74,7 +84,7 @@ class RunFolder:
             lock.acquire(blocking=False)
         except Timeout:
             raise InputError(f"Another {job} is already running in {self.path}.") from None
-        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        except OSError as error:
             raise InputError(f"Cannot use {self.path} as a run folder: {error.strerror}.") from None
         try:
             yield

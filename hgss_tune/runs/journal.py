@@ -16,8 +16,6 @@ from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.record import Stored, Study, StudyKey
 from hgss_tune.settings import Value
 
-optuna.logging.set_verbosity(optuna.logging.WARNING)
-
 State = Literal["complete", "pruned", "diverged", "out_of_memory", "failed", "interrupted"]
 
 # A trial's two user attributes. Each is one journal line, so it is there whole or not at all.
@@ -31,6 +29,8 @@ class Trial(Stored):
     values: dict[str, Value]
     """The whole configuration."""
     seed: int
+    format_version: int = 1
+    """Of the release that started it."""
     state: State = "interrupted"
     value: float | None = None
     """The best validation score after warm-up, if the state is complete or pruned."""

@@ -12,10 +12,12 @@ from scipy.special import softmax
 from hgss_tune.data.catalogue import name_key
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.data.library import dataset_name, reopen_dataset
-from hgss_tune.errors import InputError, unknown
+from hgss_tune.errors import InputError, say, unknown
 from hgss_tune.files import replacing
-from hgss_tune.runs.finals import FinalStore, Rerun
+from hgss_tune.runs.final_store import FinalStore
+from hgss_tune.runs.finals import Rerun
 from hgss_tune.runs.folder import RunFolder
+from hgss_tune.runs.journal import read_trials
 from hgss_tune.runs.record import RunRecord, StudyKey
 from hgss_tune.spreadsheet import as_text
 
@@ -34,10 +36,12 @@ def write_predictions(folder: RunFolder, wish: Wish, out: Path | None) -> None:
     if out and (out.is_dir() or out.suffix.lower() not in (".csv", ".parquet")):
         raise InputError(f"--out cannot be {out}. Accepted: a .csv or .parquet file.")
     record = folder.read()
-    stores = _best_cell([FinalStore(folder, key) for key in _matching(record, wish)])
+    keys, trials = _matching(record, wish), read_trials(folder, record.studies)
+    studies = [study for study in record.studies if study.key in keys]
+    stores = _best_cell([FinalStore(folder, record, s, trials[s.key]) for s in studies])
     runs = [(store, rerun) for store in stores for rerun in _completed_finals(store)]
     key = stores[0].key
-    print(f"Predicting with {key}: the mean of {len(runs)} final runs.", file=sys.stderr)
+    say(f"Predicting with {key}: the mean of {len(runs)} final runs.")
     total = sum(softmax(store.logits(rerun).astype(np.float64), axis=1) for store, rerun in runs)
     dataset = reopen_dataset(key.dataset, record.datasets[key.dataset].fingerprint)
     table = _table(dataset, np.asarray(total) / len(runs))

@@ -12,8 +12,9 @@ from hgss_tune.settings import Value
 from hgss_tune.spaces.ranges import Range
 from hgss_tune.spaces.scopes import AUTO, NAME, unscoped
 
-FORMAT_VERSION = 1
-DEFAULT_SEEDS = 5
+# Each version only adds fields, whose defaults say what the versions before it meant.
+FORMAT_VERSION = 2
+DEFAULT_SEEDS, MOST_SEEDS = 5, 1000
 
 Protocol = Literal["shared", "nested"]
 
@@ -41,7 +42,7 @@ class StudyKey(Stored):
 
     @property
     def name(self) -> str:
-        """In the journal and in paths. Hyperband draws brackets from it, so it never changes."""
+        """In the journal and in paths, so it never changes."""
         return "__".join(map(file_name, self._parts()))
 
     def _parts(self) -> list[str]:
@@ -72,6 +73,13 @@ class Study(Stored):
     """Those of `asked_ranges` that were asked for this method or variant alone."""
     asked_epochs: int | None = None
     """With `asked_ranges`, what the user said: it tells a new request from a new default."""
+    joined: bool = False
+    """Whether it was added to a run that already had studies."""
+
+    @property
+    def components(self) -> set[str]:
+        """The names of its method, and of the backbones that it may train."""
+        return {self.key.method, *(str(name or self.key.backbone) for name in self.candidates)}
 
     @property
     def candidates(self) -> Sequence[Value | None]:

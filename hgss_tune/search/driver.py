@@ -1,71 +1,61 @@
 """One launch of a search: check the request, join it to the run folder, spend the budget."""
 
+import math
 import platform
-import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 
 from hgss_tune.data.library import open_dataset
-from hgss_tune.errors import InputError, RunError
+from hgss_tune.errors import InputError, RunError, say
 from hgss_tune.execution.hardware import Hardware, Resources
-from hgss_tune.execution.packing import fitted
 from hgss_tune.execution.workers import Workers
-from hgss_tune.runs.folder import RUNS, RunFolder
+from hgss_tune.runs import plugin_copies
+from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Journal, ranked, read_trials
-from hgss_tune.runs.record import DEFAULT_SEEDS, Launch, RunRecord, Study, file_name
-from hgss_tune.search import plan
-from hgss_tune.search.request import Request, wanted_studies, wanted_sweeps
+from hgss_tune.runs.record import DEFAULT_SEEDS, Launch, RunRecord, Study
+from hgss_tune.search import joining, plan
+from hgss_tune.search.order import Order
 from hgss_tune.search.trials import TrialSource, tuning_task
+from hgss_tune.search.wanted import wanted_studies, wanted_sweeps
 from hgss_tune.search.warm_start import EarlierRun
+from hgss_tune.search.widths import fitted
 from hgss_tune.spaces import plugins
-from hgss_tune.spaces.overrides import Override
 from hgss_tune.spaces.scopes import settled
 
 _RECORDED_PACKAGES = ("hgss-tune", "torch", "ray", "optuna", "numpy", "scipy")
 
 
-@dataclass(frozen=True)
-class Order:
-    """A request with the flags that a saved study cannot hold."""
-
-    request: Request
-    overrides: list[Override]
-    out: Path | None = None
-    plugins: Sequence[Path] = ()
-    warm_start: Path | None = None
-
-    @property
-    def folder(self) -> RunFolder:
-        return RunFolder(self.out or RUNS / file_name("+".join(self.request.dataset_names())))
-
-
 class Search:
-    """Making one checks all that can be checked without Ray, and prepares the data."""
+    """Making one checks all that can be checked without an executor, and prepares the data."""
 
     def __init__(self, order: Order) -> None:
-        self.order, self.folder, request = order, order.folder, order.request
+        self.order, self.folder = order, order.folder
         given = [path.name for path in order.plugins]
         plugins.load_files(order.plugins)
-        if self.folder.exists():
-            stored = self.folder.read()
-            plugins.load_stored(self.folder, set(stored.plugins) - set(given))
-            request = request.model_copy(update={"seeds": request.seeds or stored.seeds})
-        wanted = wanted_studies(request, order.overrides)
+        stored = self.folder.read() if self.folder.exists() else None
+        if stored:
+            plugin_copies.load(self.folder, set(stored.plugins) - set(given))
+        inheritance = joining.Inheritance.of(order.request, stored)
+        seeds = order.request.seeds or (stored.seeds if stored else DEFAULT_SEEDS)
+        request = inheritance.request(order.request).model_copy(update={"seeds": seeds})
+        others = joining.pairs_in(stored) if order.overrides else []
+        wanted = wanted_studies(request, order.overrides, inheritance.ranges, others)
+        if stored:
+            joining.refuse_changes_to_others(stored, wanted, order.overrides)
         sweeps = wanted_sweeps(request, wanted)
         self.earlier = EarlierRun(RunFolder(order.warm_start)) if order.warm_start else None
         self.datasets = {name: open_dataset(r) for name, r in request.dataset_names().items()}
-        self.asked = RunRecord(
+        asked = RunRecord(
             seed=request.seed,
             protocol=request.protocol,
-            seeds=request.seeds or DEFAULT_SEEDS,
+            seeds=seeds,
             datasets=plan.dataset_records(request, self.datasets),
             studies=tuple(plan.new_studies(request, wanted, self.datasets)),
             sweeps=tuple(sweeps),
             plugins=tuple(given),
         )
+        self.asked = inheritance.record(asked, request)
 
     def stored(self) -> RunRecord:
         """The run so far, if the request agrees with it."""
@@ -74,8 +64,8 @@ class Search:
                 raise InputError(f"{self.folder.path} has a journal but no run.json. Use --out.")
             return RunRecord(seed=self.asked.seed, protocol=self.asked.protocol)
         stored = self.folder.read()
-        plan.refuse_contradictions(stored, self.asked)
-        for name in plugins.changed(self.folder, stored.plugins):
+        joining.refuse_contradictions(stored, self.asked)
+        for name in plugin_copies.changed(self.folder, stored.plugins):
             for key, trials in read_trials(self.folder, stored.studies).items():
                 backbones = {settled(key.backbone, trial.values)[0] for trial in ranked(trials)}
                 if backbones and plugins.COMPONENTS[name] & {*backbones, key.method}:
@@ -88,46 +78,51 @@ class Search:
     def studies(self, stored: RunRecord, hardware: Hardware) -> list[Study]:
         """The requested studies: the run's own, and new ones fitted to the hardware."""
         own_budget = self.order.request.trials is not None
-        found = (plan.resumed(stored, new, raise_only=not own_budget) for new in self.asked.studies)
+        found = (joining.resumed(stored, new, not own_budget) for new in self.asked.studies)
         studies = {old.key: old for old in found if old}
         others = [studies.get(old.key, old) for old in stored.studies]
-        joining: dict[tuple[str, str], list[Study]] = {}
+        groups: dict[tuple[str, str], list[Study]] = {}
         for new in self.asked.studies:
             if new.key not in studies:
-                group = joining.setdefault((new.key.dataset, new.key.backbone), [])
-                group.append(plan.aligned(others, new, own_budget))
-        for (name, _), group in joining.items():
+                group = groups.setdefault((new.key.dataset, new.key.backbone), [])
+                group.append(joining.aligned(others, new, own_budget))
+                if any(old.key.dataset == new.key.dataset for old in others):
+                    say(f"{new.key} joins the run, and takes from it what the flags leave out.")
+        for (name, _), group in groups.items():
             dataset = self.datasets[name]
             for wide, study in zip(group, fitted(group, dataset, hardware), strict=True):
                 for key, allowed in study.ranges.items():
                     if allowed != wide.ranges[key]:
-                        _say(f"{study.key}: to fit in memory, {key} is {allowed}.")
+                        say(f"{study.key}: to fit in memory, {key} is {allowed}.")
                 warm = self.earlier.starts_for(study, dataset.fingerprint) if self.earlier else ()
                 if self.earlier and not warm:
-                    _say(f"{study.key}: --warm-start has no such study on another graph.")
+                    say(f"{study.key}: --warm-start has no such study on another graph.")
                 studies[study.key] = study.model_copy(update={"warm_starts": warm})
         return [studies[new.key] for new in self.asked.studies]
 
-    def run(self, resources: Resources) -> None:
-        with self.folder.locked("search"), Workers(resources) as workers:
+    def run(self, resources: Resources, deadline: float = math.inf) -> None:
+        with self.folder.locked("search"), closing(Workers(resources)) as workers:
             stored = self.stored()
             studies = self.studies(stored, workers.hardware)
+            workers.check(studies)
             record = self._joined(stored, studies)
-            plugins.store(self.folder, self.asked.plugins)
+            plugin_copies.store(self.folder, self.asked.plugins)
             self.folder.write(record)
             with closing(Journal(self.folder.journal_file)) as journal:
                 source = TrialSource(self.folder, journal, studies, record.seed)
-                if source.waiting():
-                    launches = (*record.launches, _launch(workers.hardware))
-                    self.folder.write(record.model_copy(update={"launches": launches}))
-                    tasks = {tuning_task(study.key) for study in studies}
-                    workers.run(source, source.progress, record, studies, self.datasets, tasks)
-                else:
-                    _say("Every study has spent its budget. Raise --trials to search on.")
-        for optimizer in source.optimizers:
-            if all(trial.state == "failed" for trial in optimizer.finished):
-                first = optimizer.finished[0].error
-                raise RunError(f"Every trial of {optimizer.study.key} failed. The first:\n{first}")
+                if not source.waiting():
+                    say("Every study has spent its budget. Raise --trials to search on.")
+                    return
+                launches = (*record.launches, _launch(workers.hardware))
+                self.folder.write(record.model_copy(update={"launches": launches}))
+                tasks = {tuning_task(study.key) for study in studies}
+                work = record, studies, self.datasets, tasks
+                workers.run(source, source.progress, *work, deadline)
+        if source.cut_short:
+            say("Stopped by the time budget. Finished work is saved. To resume, run this again.")
+        elif complaints := source.complaints():
+            advice = "Those failures cost no budget. Mend the cause, and run this again."
+            raise RunError("\n".join([*complaints, advice]))
 
     def _joined(self, stored: RunRecord, studies: Sequence[Study]) -> RunRecord:
         sweeps = {(s.method, s.setting): s for s in (*stored.sweeps, *self.asked.sweeps)}
@@ -147,7 +142,3 @@ def _launch(hardware: Hardware) -> Launch:
         with suppress(PackageNotFoundError):  # a checkout need not be installed
             versions[package] = version(package)
     return Launch(device=hardware.device, hardware=str(hardware), versions=versions)
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)

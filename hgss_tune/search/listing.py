@@ -4,7 +4,6 @@ import inspect
 
 from tabulate import tabulate
 
-from analysis.replay import shipped_configurations
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.errors import unknown
 from hgss_tune.methods import METHODS
@@ -26,10 +25,6 @@ def everything() -> str:
     tables[0] += f"\n{AUTO}: {_auto()}"
     studies = [(name, make_request(name, {}).description) for name in saved_studies()]
     return "\n\n".join([*tables, tabulate(studies, ["study", "what it reproduces"])])
-
-
-def chosen() -> str:
-    return "\n".join(shipped_configurations())
 
 
 def settings_of(name: str) -> str:

@@ -11,57 +11,49 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
-from optuna.pruners import BasePruner, HyperbandPruner
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from hgss_tune.runs.journal import OUTCOME, SETUP, State, Trial, recorded, spent
-from hgss_tune.runs.record import Study, derived_seed
+from hgss_tune.runs.journal import OUTCOME, SETUP, Trial, recorded, spent
+from hgss_tune.runs.record import FORMAT_VERSION, Study, derived_seed
+from hgss_tune.search.pruning import Hyperband
 from hgss_tune.settings import Value
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.spaces.scopes import NAME, of_trial, scoped, unscoped
 
-# A factor of 3 throws away over a third of the good slow starters (benchmarks/pruning.py).
-FIRST_RUNG, RUNG_FACTOR = 10, 2
 _TPE_TRIES = 3
 # Trials before TPE takes over. One default alone would be a poor reason to drop a backbone.
 _STARTUP, _STARTUP_PER_CANDIDATE = 10, 3
 
-# TPE ignores FAIL and would return to the same region, so what is a configuration's own fault
-# is told as PRUNED.
-_OPTUNA_STATES: dict[State, TrialState] = {
-    "complete": TrialState.COMPLETE,
-    "pruned": TrialState.PRUNED,
-    "diverged": TrialState.PRUNED,
-    "out_of_memory": TrialState.PRUNED,
-    "failed": TrialState.FAIL,
-    "interrupted": TrialState.FAIL,
-}
-
 
 class StudyOptimizer:
-    """Opening one repairs the study: a trial that was left running becomes interrupted."""
+    """A trial that was left running comes first, with its own number, settings and seed.
+
+    All else follows from the journal and the run's seed, so a stop changes nothing.
+    """
 
     def __init__(self, storage: BaseStorage, study: Study, seed: int) -> None:
         self.study, self._storage, self._seed = study, storage, seed
-        # The pruner stays outside Optuna's study, or TPE would see one bracket's trials only.
-        self._optuna = optuna.create_study(
-            storage=storage, study_name=study.key.name, direction="maximize", load_if_exists=True
-        )
+        self._optuna = _optuna_study(storage, study.key.name)
         self._id = storage.get_study_id_from_name(study.key.name)
-        self.pruner: BasePruner = HyperbandPruner(FIRST_RUNG, study.epochs, RUNG_FACTOR)
-        self.rungs = rungs(study.epochs, FIRST_RUNG, RUNG_FACTOR)
+        self.pruner = Hyperband(study.epochs, seed)
         self._searched = {k: distribution_of(r) for k, r in study.ranges.items() if r.size > 1}
 
-        self.interrupt_running()
+        self.left_running: list[int] = []
+        for frozen in self._optuna.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
+            if OUTCOME in frozen.user_attrs:  # only its last line is missing
+                self._close(frozen.number, frozen.user_attrs[OUTCOME])
+            else:
+                self.left_running.append(frozen.number)
         trials = recorded(self._optuna.get_trials(deepcopy=False))
         self.finished = spent(trials)
-        self.interrupted = [trial for trial in trials if trial.state == "interrupted"]
         self.running: dict[int, Trial] = {}
         warm = [start.values for start in study.warm_starts]
         defaults = [of_trial(study.start, candidate) for candidate in study.candidates]
-        self._queue = [*defaults, *warm, *(trial.values for trial in self.interrupted)]
+        # Format 1 closed its interrupted trials, so their settings need a new number.
+        interrupted = [trial.values for trial in trials if trial.state == "interrupted"]
+        self._queue = [*defaults, *warm, *interrupted]
 
     @property
     def unclaimed(self) -> int:
@@ -70,24 +62,28 @@ class StudyOptimizer:
 
     def ask(self) -> Trial:
         """A configuration that the study has not tried."""
-        number = self._optuna.ask().number
+        number = self.left_running.pop(0) if self.left_running else self._optuna.ask().number
         trial_id = self._trial_id(number)
-        tried = [trial.values for trial in (*self.finished, *self.running.values())]
-        values = next(v for v in self._proposals(trial_id, number) if v not in tried)
-        for key, value in values.items():
-            name = scoped(key, values.get(NAME))
+        setup = self._storage.get_trial(trial_id).user_attrs.get(SETUP)
+        if setup is None:
+            tried = [trial.values for trial in (*self.finished, *self.running.values())]
+            values = next(v for v in self._proposals(trial_id, number) if v not in tried)
+            seed = derived_seed(self._seed, "trial", number)
+            setup = {"values": values, "seed": seed, "format_version": FORMAT_VERSION}
+            self._storage.set_trial_user_attr(trial_id, SETUP, setup)
+        trial = self.running[number] = Trial(number=number, **setup)
+        for key, value in trial.values.items():
+            name = scoped(key, trial.values.get(NAME))
             if distribution := self._searched.get(name):
                 internal = distribution.to_internal_repr(value)
                 self._storage.set_trial_param(trial_id, name, internal, distribution)
-        trial = Trial(number=number, values=values, seed=derived_seed(self._seed, "trial", number))
-        self._storage.set_trial_user_attr(trial_id, SETUP, {"values": values, "seed": trial.seed})
-        self.running[number] = trial
         return trial
 
     def should_prune(self, number: int, rung: int, best_so_far: float) -> bool:
-        trial_id = self._trial_id(number)
-        self._storage.set_trial_intermediate_value(trial_id, rung, best_so_far)
-        return self.pruner.prune(self._optuna, self._storage.get_trial(trial_id))
+        self._storage.set_trial_intermediate_value(self._trial_id(number), rung, best_so_far)
+        curves = {t.number: t.intermediate_values for t in self._optuna.get_trials(deepcopy=False)}
+        scores = {other: curve[rung] for other, curve in curves.items() if rung in curve}
+        return self.pruner.prunes(number, rung, scores)
 
     def tell(self, number: int, **outcome: Any) -> Trial:
         """`outcome` has fields of a Trial, `state` and `value` among them."""
@@ -97,14 +93,10 @@ class StudyOptimizer:
         self.finished.append(trial)
         return trial
 
-    def interrupt_running(self) -> None:
-        for trial in self._optuna.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
-            # With an outcome it had finished, and only its last line is missing.
-            self._close(trial.number, trial.user_attrs.get(OUTCOME, {"state": "interrupted"}))
-
     def _close(self, number: int, outcome: dict[str, Any]) -> None:
-        value = outcome.get("value")
-        state, values = _OPTUNA_STATES[outcome["state"]], None if value is None else [value]
+        # TPE ignores FAIL and would return to the same region, so a bad end is told as PRUNED.
+        state = TrialState.COMPLETE if outcome["state"] == "complete" else TrialState.PRUNED
+        values = None if outcome.get("value") is None else [outcome["value"]]
         self._storage.set_trial_state_values(self._trial_id(number), state, values)
 
     def _proposals(self, trial_id: int, number: int) -> Iterator[dict[str, Value]]:
@@ -138,8 +130,15 @@ class StudyOptimizer:
         return self._storage.get_trial_id_from_study_id_trial_number(self._id, number)
 
 
-def rungs(epochs: int, first: int, factor: int) -> tuple[int, ...]:
-    return tuple(rung for power in range(32) if (rung := first * factor**power) < epochs)
+def _optuna_study(storage: BaseStorage, name: str) -> optuna.Study:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        return optuna.create_study(
+            storage=storage, study_name=name, direction="maximize", load_if_exists=True
+        )
+    finally:
+        optuna.logging.set_verbosity(verbosity)
 
 
 def distribution_of(allowed: Range) -> BaseDistribution:

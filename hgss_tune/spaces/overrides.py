@@ -50,13 +50,17 @@ def declared_by(backbone: str, method: str) -> dict[str, FieldInfo]:
     return {NAME: FieldInfo.from_annotation(names)}
 
 
+def applies(override: Override, backbone: str, method: str) -> bool:
+    return override.method in (None, method) and override.key in declared_by(backbone, method)
+
+
 def resolve(overrides: Iterable[Override], backbone: str, method: str) -> dict[str, Range]:
     """Those that apply to this pair. Narrowed ones win, and otherwise later ones."""
     declared = declared_by(backbone, method)
     return {
         override.key: _range(override, declared[override.key])
         for override in sorted(overrides, key=lambda override: override.method is not None)
-        if override.key in declared and override.method in (None, method)
+        if applies(override, backbone, method)
     }
 
 
@@ -115,7 +119,7 @@ def _range(override: Override, declaration: FieldInfo) -> Range:
     if isinstance(written, dict) and written.keys() == {"choices"}:
         written = written["choices"]
     if not isinstance(written, dict):
-        listed = written if isinstance(written, list) else [written]
+        listed = list(written) if isinstance(written, list | tuple) else [written]
         if not listed:
             raise InputError(f"{subject} has no choices. Write {_FORMS}.")
         values = (_value(value, declaration, subject) for value in listed)

@@ -4,7 +4,8 @@ import hashlib
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
@@ -12,10 +13,8 @@ from typing import Any, TypeVar
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.backbones.base import Backbone
 from hgss_tune.errors import InputError
-from hgss_tune.files import replacing
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import Method
-from hgss_tune.runs.folder import RunFolder
 from hgss_tune.settings import Fidelity
 from hgss_tune.spaces import builtin, overrides
 from hgss_tune.spaces.scopes import AUTO, NAME
@@ -86,16 +85,29 @@ def load_files(paths: Iterable[Path]) -> None:
         load(path.name, source)
 
 
-def load_stored(folder: RunFolder, names: Iterable[str]) -> None:
-    load_files(folder.plugins / name for name in names)
+@contextmanager
+def scope() -> Iterator[None]:
+    """Files that are loaded inside are forgotten afterwards, so the next call may bring others."""
+    tables: list[dict[Any, Any]] = [BACKBONES, METHODS, builtin.PLUGIN_SPACES, SOURCES, COMPONENTS]
+    before = [set(table) for table in tables]
+    try:
+        yield
+    finally:
+        for table, kept in zip(tables, before, strict=True):
+            for name in table.keys() - kept:
+                del table[name]
 
 
-def changed(folder: RunFolder, names: Iterable[str]) -> list[str]:
-    """Those of a run's plugins that are loaded with other code than it has stored."""
-    return [name for name in names if SOURCES[name] != (folder.plugins / name).read_bytes()]
+def files_behind(names: Set[str]) -> list[str]:
+    """The loaded files that registered any of these backbones and methods."""
+    return [file for file, registered in COMPONENTS.items() if registered & names]
 
 
-def store(folder: RunFolder, names: Iterable[str]) -> None:
-    for name in names:
-        with replacing(folder.plugins / name) as file:
-            file.write(SOURCES[name])
+def without_a_file() -> set[str]:
+    """Those that a script or a notebook registered itself."""
+    return {name for _, name in builtin.PLUGIN_SPACES}.difference(*COMPONENTS.values())
+
+
+def unknown(names: Set[str]) -> set[str]:
+    """Those that are neither a backbone nor a method in this process."""
+    return set(names).difference(BACKBONES, METHODS)

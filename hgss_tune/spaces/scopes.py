@@ -20,6 +20,11 @@ def scoped(key: str, candidate: Value | None) -> str:
     return key if shared else f"{candidate}/{key}"
 
 
+def plain(key: str) -> str:
+    """From a study's name for a setting to a trial's."""
+    return key.rpartition("/")[2]
+
+
 def merged(tables: Mapping[str, Mapping[str, Item]]) -> dict[str, Item]:
     """From a table for each candidate to the study's."""
     return {
@@ -29,8 +34,8 @@ def merged(tables: Mapping[str, Mapping[str, Item]]) -> dict[str, Item]:
 
 def unscoped(by_key: Mapping[str, Item], candidate: Value | None) -> dict[str, Item]:
     """The entries that apply once the candidate is chosen, under their plain names."""
-    plain = {key.removeprefix(f"{candidate}/"): item for key, item in by_key.items()}
-    return {key: item for key, item in plain.items() if "/" not in key and key != NAME}
+    own = {key.removeprefix(f"{candidate}/"): item for key, item in by_key.items()}
+    return {key: item for key, item in own.items() if "/" not in key and key != NAME}
 
 
 def of_trial(by_key: Mapping[str, Value], candidate: Value | None) -> dict[str, Value]:

@@ -14,9 +14,9 @@ from hgss_tune.backbones.base import Backbone
 from hgss_tune.graph.sparse import shared_tensor
 from hgss_tune.methods import method_named
 from hgss_tune.methods.base import Logs, Method, TrainingSet
-from hgss_tune.training.allocator import keep_freed_memory, return_freed_memory
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.metrics import score
+from hgss_tune.training.process_state import seed_generators
 from hgss_tune.training.task import Task
 
 
@@ -55,9 +55,7 @@ class Training:
         self.best: Epoch | None = None
         self.snapshot: Snapshot | None = None
         """Kept only with `predict`."""
-        return_freed_memory()
-        keep_freed_memory()
-        torch.manual_seed(seed)
+        seed_generators(seed, task.graph.device)
         self.method = build_method(task, config)
 
     def __iter__(self) -> Iterator[Epoch]:

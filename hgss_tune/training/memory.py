@@ -18,6 +18,7 @@ from torch.utils._pytree import tree_leaves
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Diverged, Training
+from hgss_tune.training.process_state import borrowed
 from hgss_tune.training.task import Supervision, Task
 
 _STAND_IN_NODES = 256
@@ -27,9 +28,9 @@ def peak_bytes(arrays: GraphArrays, supervision: Supervision, config: RunConfig)
     """Of all tensors, the graph's own included."""
     degree = max(round(arrays.adjacency.nnz / arrays.num_nodes / 2), 1) * 2
     nodes = max(_STAND_IN_NODES, 2 * degree)
-    small, large = (
-        _trace(_stand_in(arrays, supervision, size, degree), config) for size in (nodes, 2 * nodes)
-    )
+    with borrowed("cpu", threads=1):
+        stand_ins = (_stand_in(arrays, supervision, size, degree) for size in (nodes, 2 * nodes))
+        small, large = (_trace(task, config) for task in stand_ins)
     if len(small) != len(large):  # the operations depend on the data, so only peaks compare
         small, large = small.max(keepdims=True), large.max(keepdims=True)
     extrapolated = small + (large - small) * (arrays.num_nodes / nodes - 1)
@@ -73,7 +74,7 @@ def _stand_in(arrays: GraphArrays, supervision: Supervision, nodes: int, degree:
 
 def _trace(task: Task, config: RunConfig) -> np.ndarray:
     # An optimiser's first step creates its state, so a later epoch is the largest.
-    with torch.random.fork_rng(devices=[]), _Allocations() as allocations, suppress(Diverged):
+    with _Allocations() as allocations, suppress(Diverged):
         training = Training(task, config, seed=0, predict=True)
         training.method.warmup_epochs = min(training.method.warmup_epochs, 1)
         for epoch in training:

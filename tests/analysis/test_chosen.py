@@ -8,8 +8,9 @@ import pytest
 
 from analysis.replay import make_replay, shipped_configurations
 from benchmarks.commands import ROOT
-from hgss_tune.search.request import make_request, saved_studies, wanted_studies
-from hgss_tune.training.config import RunConfig
+from hgss_tune.search.request import make_request, saved_studies
+from hgss_tune.search.wanted import wanted_studies
+from hgss_tune.training.config import RunConfig, as_stored
 from tests.commands import call
 
 
@@ -25,7 +26,8 @@ def test_every_study_of_the_results_has_one_and_it_is_whole():
     for path in shipped_configurations().values():
         replay = make_replay(path, {})
         method, backbone = replay.method.split("@")
-        assert RunConfig.resolve(backbone, method, replay.settings, 1).values() == replay.settings
+        settings = as_stored(backbone, method, replay.settings)
+        assert RunConfig.resolve(backbone, method, settings, 1).values() == settings
 
 
 def test_replaying_one_gives_its_cell(mirror):
@@ -40,3 +42,12 @@ def test_replaying_one_gives_its_cell(mirror):
 def test_an_unknown_name_is_refused_with_the_nearest():
     error = call("train", "--config", "texas__erm@linx", code=2).stderr
     assert "Did you mean 'texas__erm@linkx'?" in error
+
+
+@pytest.mark.parametrize("name", ["actor__hei@linkx", "search_spaces/chosen/actor__hei@linkx.toml"])
+def test_a_shipped_hei_keeps_its_arithmetic_also_under_its_first_path(name):
+    def warmup_end(*flags):
+        done = call("train", "--dataset", "demo", "--epochs", 1, "--json", *flags)
+        return json.loads(done.stdout)["settings"]["method.warmup_end"]
+
+    assert (warmup_end("--config", name), warmup_end("--method", "hei")) == ("divide", "reset")

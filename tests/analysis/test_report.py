@@ -1,9 +1,7 @@
 """The whole report, with names that are code in each of its formats."""
 
-import contextlib
 import csv
 import html
-import io
 import json
 import os
 import re
@@ -16,6 +14,7 @@ from markdown_it import MarkdownIt
 
 from analysis.figures import KINDS
 from analysis.report import write_report
+from hgss_tune.api import Results
 from tests.analysis.made_up import final_run, searched_result, study_result, trial
 
 DATASET = '=1+1,"<img src=x onerror=alert(1)>" | $\\bad{ 5% #_&~^'
@@ -24,9 +23,7 @@ SHOWN_VARIANT = "[bold]<img>*x* _y_ `z` $\\frac$ é 图\\x1b[2J\\n\\input{/no}"
 
 
 def written(results, out):
-    with contextlib.redirect_stdout(io.StringIO()) as stdout:
-        write_report(results, out)
-    return stdout.getvalue()
+    return str(Results(write_report(results, out)))
 
 
 def rows(path):
@@ -201,13 +198,14 @@ def test_nested_studies_beside_shared_ones(graph, tmp_path):
     assert "Chosen on split 2" in (tmp_path / "appendix.md").read_text(encoding="utf-8")
 
 
-def test_a_closed_stdout_loses_no_file(graph, tmp_path):
-    reader, writer = os.pipe()
-    os.close(reader)
-    closed = io.TextIOWrapper(io.FileIO(writer, "w"), "utf-8", write_through=True)
-    with closed, contextlib.redirect_stdout(closed), pytest.raises(BrokenPipeError):
-        write_report([study_result(graph, trials=[trial(0, 70.0)])], tmp_path)
-    assert (tmp_path / "index.html").exists()
+def test_a_notebook_gets_names_as_text_in_its_tables_and_frames(graph, tmp_path, capsys):
+    results = Results(write_report([study_result(graph, name=DATASET, variant="007")], tmp_path))
+    assert capsys.readouterr().out == "", "so a closed stdout can lose no file"
+    assert "<img" not in results._repr_html_()
+    assert DATASET in html.unescape(results._repr_html_())
+    assert set(zip(results.scores.dataset, results.scores.variant, strict=True)) == {
+        (DATASET, "007")
+    }
 
 
 def test_the_report_does_not_import_ray():

@@ -4,9 +4,8 @@ import csv
 import re
 from pathlib import Path
 
-import pytest
-
-from hgss_tune.search.request import make_request, saved_studies, wanted_studies
+from hgss_tune.search.request import make_request, saved_studies
+from hgss_tune.search.wanted import wanted_studies
 from tests.analysis.made_up import write_graph
 from tests.commands import call
 
@@ -53,8 +52,7 @@ def test_the_documented_example_is_valid(tmp_path):
     assert len(wanted_studies(make_request(str(tmp_path / "mine.toml"), {}), [])) == 2 * 3
 
 
-@pytest.mark.ray
-def test_each_yields_its_table_or_figure(one_ray, tmp_path):
+def test_each_yields_its_table_or_figure(tmp_path):
     """They share one run folder, so a search that several of them hold trains once."""
     graph, run = write_graph(tmp_path / "small.npz"), tmp_path / "run"
     machine = ["--device", "cpu", "--gpus", 0, "--cpus", 1]

@@ -3,7 +3,6 @@
 import re
 import shlex
 
-import pytest
 import torch
 from torch_geometric.data import Data
 
@@ -32,14 +31,13 @@ def documented_commands():
 
 def scaled_down(words):
     text = re.sub("|".join(STAND_INS), lambda match: STAND_INS[match[0]], shlex.join(words))
-    if "--address" in words:  # tests/search/test_cluster.py has a cluster to join
+    if "--address" in words:  # tests/execution/ray/test_cluster.py has a cluster to join
         text = re.sub(r" --(address|gpus) \S+", "", text)
     words = shlex.split(text)
     if words[0] == "search":
         if "--study" in words:
             words += ["--dataset", "texas", "--method", "erm", "--backbone", "linkx"]
-        # --summarize would replace this process; tests/test_install.py runs it.
-        words = [word for word in words if word != "--summarize"] + TINY
+        words += TINY
     if words[0] in ("search", "summarize") and "--dry-run" not in words:
         words += ["--cpus", "1", "--gpus", "0", "--device", "cpu"]
     return words
@@ -50,8 +48,7 @@ def python_example(name):
     return re.search(r"```python\n(.*?)```", page.read_text(), re.DOTALL)[1]
 
 
-@pytest.mark.ray
-def test_every_command_runs(one_ray, mirror, registries, tmp_path, monkeypatch):
+def test_every_command_runs(mirror, registries, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "my_model.py").write_text(python_example("plugins"))
     nodes = [f"u{i},{'seller' if i % 2 else 'buyer'},{20 + i},Oslo" for i in range(40)]
@@ -63,7 +60,7 @@ def test_every_command_runs(one_ray, mirror, registries, tmp_path, monkeypatch):
     assert {words[0] for words in commands} >= {"search", "summarize", "train", "predict", "data"}
     for words in commands:
         print(shlex.join(words))  # shown if it fails
-        call(*scaled_down(words))
+        call(*scaled_down(words), executor="ray" if "--dry-run" in words else "inline")
 
 
 def test_the_import_example_runs():

@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from benchmarks.commands import TUNE, finished_trials
 from benchmarks.local_cluster import free_port, wait_until
+from hgss_tune.execution.ray import executor
 from tests.commands import SUMMARIZE, background, call, execute
 
 pytestmark = pytest.mark.ray
@@ -114,10 +115,10 @@ def test_train_replays_each_final_run_exactly(job):
 
 
 def test_the_same_commands_again_start_no_ray_and_train_nothing(job, monkeypatch):
-    monkeypatch.setitem(sys.modules, "ray", None)
+    monkeypatch.setattr(executor, "Child", None)  # starting Ray now fails
     before = stamps(job.run / "final"), finished_trials(job.run)
-    call("search", *SEARCH, "--out", job.run)
-    again = call("summarize", job.run, "--seeds", 2)
+    call("search", *SEARCH, "--out", job.run, executor=None)
+    again = call("summarize", job.run, "--seeds", 2, executor=None)
     assert again.stdout == job.summary.stdout
     assert (stamps(job.run / "final"), finished_trials(job.run)) == before
 

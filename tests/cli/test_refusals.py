@@ -3,6 +3,7 @@ import sys
 import pytest
 import torch
 
+from hgss_tune.execution.ray import executor
 from tests.commands import HGSS_TUNE, call, execute
 
 TOO_MANY = str(torch.cuda.device_count() + 1)
@@ -40,13 +41,16 @@ TOO_MANY = str(torch.cuda.device_count() + 1)
         ("--cpus 9999", ["--cpus 9999", "Accepted: 1 to"]),
         ("--address ray://127.0.0.1:1", ["HOST:PORT"]),
         ("--address 127.0.0.1:1", ["Cannot reach", "127.0.0.1:1"]),
+        ("--executor local", ["local", "inline"]),
+        ("--executor inline --address auto", ["--address needs --executor ray"]),
+        ("--executor inline --device cpu --gpus 2", ["--gpus 2 needs --executor ray"]),
         ("--device-memory 0.1", ["needs about", "0.1 GB"]),
     ],
 )
 def test_a_bad_search_is_refused_before_ray_starts(flags, words, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(sys.modules, "ray", None)  # importing it now fails
-    message = call("search", *flags.split(), code=2).stderr
+    monkeypatch.setattr(executor, "Child", None)  # starting Ray now fails
+    message = call("search", *flags.split(), code=2, executor=None).stderr
     assert all(word in message for word in words), message
     assert not list(tmp_path.iterdir())
 
@@ -72,8 +76,9 @@ def test_the_other_commands_refuse_likewise(command, word, tmp_path, monkeypatch
 
 def test_a_dry_run_plans_for_gpus_that_are_elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(sys.modules, "ray", None)
-    plan = call("search", "--dry-run", "--method", "hei", "--gpus", 8, "--device-memory", 80).stdout
+    monkeypatch.setattr(executor, "Child", None)
+    flags = ("--dry-run", "--method", "hei", "--gpus", 8, "--device-memory", 80)
+    plan = call("search", *flags, executor=None).stdout
     assert "method.num_envs: 2 to 12" in plan
     assert "memory per trial" in plan
     assert "demo: 0.25 GPU per trial, 32 at a time" in plan

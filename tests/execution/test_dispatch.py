@@ -82,15 +82,6 @@ def test_a_job_runs_again_after_a_death_but_not_for_ever():
     assert pool.source.endings == ["failed"]
 
 
-def test_failures_in_a_row_stop_the_run_with_the_first_error():
-    pool = dispatcher(small=8)
-    endings = ["failed", "failed", "complete", "failed", "failed", "failed"]
-    with pytest.raises(RunError, match="error 3"):
-        for index, (attempt, ending) in enumerate(zip(fill(pool), endings, strict=False)):
-            pool.reported(attempt, Report(ending=ending, error=f"error {index}"))
-    assert pool.source.endings == endings[:3]
-
-
 def test_a_silent_worker_is_announced(capsys):
     pool = dispatcher(large=2)
     silent, _ = fill(pool)

@@ -7,16 +7,24 @@ import scipy.sparse as sp
 from hgss_tune.data.library import open_dataset
 from hgss_tune.errors import InputError
 from hgss_tune.execution.hardware import GB, Node, Resources, hardware_of
-from hgss_tune.execution.packing import Share, fitted, share_for
+from hgss_tune.execution.packing import Share
+from hgss_tune.execution.workers import dataset_shares
 from hgss_tune.graph import GraphArrays
 from hgss_tune.search.plan import new_studies
-from hgss_tune.search.request import Request, wanted_studies
+from hgss_tune.search.request import Request
+from hgss_tune.search.wanted import wanted_studies
+from hgss_tune.search.widths import fitted
 from hgss_tune.training.task import Supervision
 from tests.commands import write_npz
 
 
 def gpus(gigabytes, count=8, **flags):
     return hardware_of([Node(64, 500 * GB, count, gigabytes * GB)], Resources(**flags))
+
+
+def share_for(studies, dataset, hardware, gpus_per_trial):
+    resources = Resources(gpus_per_trial=gpus_per_trial)
+    return dataset_shares(studies, {"small": dataset}, hardware, resources)["small"]
 
 
 @pytest.fixture(scope="module")

@@ -1,14 +1,16 @@
 from rich.console import Console
 
-from hgss_tune.execution.progress import Progress, Tally
+from hgss_tune.execution.progress import Progress, Start
 
 
-def test_the_total_comes_first_and_counts_earlier_work():
-    tallies = [Tally("one [red]", 2, 5), Tally("two", 0, 5)]
-    progress, console = Progress(tallies, "trials"), Console()
-    progress.advance(tallies[1], 71.0, "trial 0 complete")
+def test_the_total_comes_first_and_counts_earlier_work(capsys):
+    progress = Progress({"one [red]": Start(2, 5, 80.0), "two": Start(0, 5)}, "trials")
+    progress.advance("two", 71.0, "trial 0 complete")
+    assert "two: 1/5 trials, best validation 71.00" in capsys.readouterr().err
+    console = Console(width=100)
     with console.capture() as shown:
-        console.print(progress)
-    _, total, one, two = (line.split() for line in shown.get().splitlines())
-    assert total[:4] == ["all", "studies", "3/10", "-"]
-    assert (one[:3], two[:3]) == (["one", "[red]", "2/5"], ["two", "1/5", "71.00"])
+        console.print(progress.table())
+    total, one, two = shown.get().splitlines()
+    assert all(word in total for word in ("all studies", "3/10"))
+    assert all(word in one for word in ("one [red]", "2/5", "80.00"))
+    assert all(word in two for word in ("two", "1/5", "71.00"))

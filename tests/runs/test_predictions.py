@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 
 from hgss_tune.data.library import open_dataset
-from hgss_tune.runs.finals import Candidate, Choice, FinalStore, Rerun, RerunResult
+from hgss_tune.runs.final_store import FinalStore
+from hgss_tune.runs.finals import Candidate, Choice, Rerun, RerunResult
 from hgss_tune.runs.folder import RunFolder
-from hgss_tune.search.plan import dataset_records
-from hgss_tune.runs.record import RunRecord, Study, StudyKey
-from hgss_tune.search.request import Request
+from hgss_tune.runs.journal import read_trials
 from tests.commands import call
 
 IDS = ["007", "-1", "=cmd()", "Zoë, B", *(f"n{index}" for index in range(36))]
@@ -25,20 +24,22 @@ def run(tmp_path):
     pd.DataFrame({"a": IDS[1:], "b": IDS[:-1]}).to_csv(tmp_path / "e.csv", index=False)
     files = ("--edges", tmp_path / "e.csv", "--nodes", tmp_path / "n.csv")
     call("data", "import", "pets", *files, "--id", "id", "--label", "kind")
-    dataset, folder, studies = open_dataset("pets"), RunFolder(tmp_path / "run"), []
-    for method, validation, chances in [("erm", 50, [0.9, 0.5]), ("hei", 60, [0.2])]:
-        key = StudyKey(dataset="pets", shift="none", backbone="mlp", method=method)
-        studies.append(Study(key=key, trials=1, epochs=1, ranges={}, start={}))
-        store, finals = FinalStore(folder, key), []
+    dataset, folder = open_dataset("pets"), RunFolder(tmp_path / "run")
+    flags = ("--method", "erm,hei", "--backbone", "mlp", "--trials", 1, "--epochs", 1)
+    call("search", "--dataset", "pets", *flags, "--out", folder.path)
+    record = folder.read()
+    for study, validation, chances in zip(
+        record.studies, (50, 60), ([0.9, 0.5], [0.2]), strict=True
+    ):
+        [trial] = read_trials(folder, [study])[study.key]
+        store, finals = FinalStore(folder, record, study, [trial]), []
         for seed, chance in enumerate(chances):
             finals.append(Rerun(trial=0, split=0, seed=seed))
             row = [chance if name == "cat" else 1 - chance for name in dataset.class_names()]
             result = RerunResult(rerun=finals[-1], state="complete")
             store.save_result(result, np.log([row] * 40) + seed)
         ranking = (Candidate(trial=0, validation=(validation,)),)
-        store.save_choice(Choice(trial=0, values={}, candidates=ranking, finals=finals))
-    datasets = dataset_records(Request(), {"pets": dataset})
-    folder.write(RunRecord(seed=0, protocol="shared", datasets=datasets, studies=studies))
+        store.save_choice(Choice(trial=0, values=trial.values, candidates=ranking, finals=finals))
     return folder.path
 
 

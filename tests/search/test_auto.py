@@ -11,7 +11,8 @@ from benchmarks.commands import finished_trials
 from hgss_tune.data.library import open_dataset
 from hgss_tune.search import auto, plan
 from hgss_tune.search.optimizer import StudyOptimizer
-from hgss_tune.search.request import Request, wanted_studies
+from hgss_tune.search.request import Request
+from hgss_tune.search.wanted import wanted_studies
 from hgss_tune.spaces import overrides
 from hgss_tune.spaces.scopes import settled
 from hgss_tune.training.config import RunConfig
@@ -91,8 +92,7 @@ def test_what_cannot_work_is_refused(flags, named):
     assert named in call(*flags.split(), code=2).stderr
 
 
-@pytest.mark.ray
-def test_it_runs_resumes_warm_starts_and_its_choice_replays(one_ray, graph, tmp_path):
+def test_it_runs_resumes_warm_starts_and_its_choice_replays(graph, tmp_path):
     run, other = tmp_path / "run", write_npz(tmp_path / "other.npz", seed=1)
     (tmp_path / "space.toml").write_text('[backbone]\nname = ["gcn", "anp"]\nhidden = [8, 16]')
     flags = ["--backbone", "auto", "--method", "erm", "--space", tmp_path / "space.toml"]

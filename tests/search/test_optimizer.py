@@ -5,7 +5,7 @@ import pytest
 
 from hgss_tune.errors import InputError
 from hgss_tune.runs.folder import RunFolder
-from hgss_tune.runs.journal import Journal, read_trials, spent
+from hgss_tune.runs.journal import Journal, read_trials
 from hgss_tune.runs.record import Study, StudyKey, WarmStart
 from hgss_tune.search.optimizer import StudyOptimizer
 from hgss_tune.spaces.ranges import Choices, Interval
@@ -75,7 +75,7 @@ def test_a_small_grid_is_tried_once_and_then_the_study_ends(tmp_path):
 
 def test_hyperband_prunes_some_poor_trials_spares_others_and_remembers_its_rungs(tmp_path):
     with opened(tmp_path) as optimizer:
-        assert optimizer.rungs == (10, 20, 40, 80)
+        assert optimizer.pruner.rungs == (10, 20, 40, 80)
         for _ in range(10):
             good = optimizer.ask().number
             assert not optimizer.should_prune(good, 10, 90.0)
@@ -85,23 +85,20 @@ def test_hyperband_prunes_some_poor_trials_spares_others_and_remembers_its_rungs
     assert 0 < sum(verdicts) < 10
 
 
-def test_wherever_the_journal_is_cut_no_finished_trial_is_lost_or_repeated(tmp_path):
+def test_wherever_the_journal_is_cut_the_study_ends_as_an_unbroken_one(tmp_path):
     path = RunFolder(tmp_path).journal_file
     with opened(tmp_path) as optimizer:
-        first = spend(optimizer, 2)[:]
+        spend(optimizer, 11)  # from here on TPE proposes
         safe = path.stat().st_size
         spend(optimizer, 1)
-    whole = path.read_bytes()
+        whole = path.read_bytes()
+        unbroken = spend(optimizer, 2)
     line_ends = [at for at in range(safe, len(whole) + 1) if whole[at - 1 : at] == b"\n"]
     for cut in sorted({*line_ends, *(at - 1 for at in line_ends[1:]), safe + 9}):
         path.write_bytes(whole[:cut])
-        left = stored(tmp_path)[2:]
         with opened(tmp_path) as optimizer:
-            spend(optimizer, 4 - len(optimizer.finished))
-        trials = spent(stored(tmp_path))
-        assert trials[:2] == first
-        assert len({trial.values["x"] for trial in trials}) == len(trials) == 4
-        assert all(trial.values == trials[2].values for trial in left)
+            spend(optimizer, 14 - len(optimizer.finished))
+        assert stored(tmp_path) == unbroken
 
 
 def test_a_full_disk_in_mid_line_leaves_a_journal_that_goes_on(tmp_path, monkeypatch):

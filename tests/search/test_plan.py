@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 
 from hgss_tune.backbones import BACKBONES
-from hgss_tune.cli.handover import summarize_arguments
+from hgss_tune.cli.search import summarize_command
 from hgss_tune.execution.hardware import Resources, local_hardware
 from hgss_tune.methods import METHODS
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.record import StudyKey, file_name
-from hgss_tune.search.driver import Order, Search
+from hgss_tune.search.driver import Search
+from hgss_tune.search.order import Order
 from hgss_tune.search.request import make_request
 from hgss_tune.spaces import builtin
 from tests.commands import call, write_npz
@@ -77,8 +78,15 @@ def test_all_methods_get_the_same_backbone_and_optimiser_ranges(backbone):
         ((*SAME, "--protocol", "nested"), "shared in the run, nested now"),
         ((*SAME, "--set", "hei:optim.lr=0.1"), "optim.lr of demo hei@mlp: 0.0001 to 0.01"),
         (SAME[:4], "backbone.hidden of demo erm@mlp: 8 in the run, 16, 32 now"),
-        (("--method", "vrex", "--epochs", "12"), "backbone.hidden of demo erm@mlp: 8 in the run"),
-        (("--method", "inpl"), "--epochs on demo: 12 in the run, 200 now"),
+        (
+            ("--method", "vrex", "--set", "backbone.hidden=4"),
+            "hidden of demo erm@mlp: 8 in the run",
+        ),
+        (("--method", "inpl", "--epochs", "200"), "--epochs on demo: 12 in the run, 200 now"),
+        (
+            ("--method", "vrex", "--set", "hei:method.num_envs=3"),
+            "demo hei@mlp: 2 to 12 in the run",
+        ),
     ],
 )
 def test_a_contradicting_request_is_refused_with_the_difference(run, flags, difference):
@@ -98,11 +106,12 @@ def test_summarize_gets_the_searchs_own_flags_and_the_run_keeps_its_seeds(run, d
     same = ("search", "--out", run, *SAME, "--trials", 3)
     call(*same, "--seeds", 2)
     assert (
-        f"--cpus 1 --data-dir {data_dir}" in call(*same, "--cpus", 1, "--data-dir", data_dir).stderr
+        f"--cpus 1 --executor inline --data-dir {data_dir}"
+        in call(*same, "--cpus", 1, "--data-dir", data_dir).stderr
     )
     assert RunFolder(run).read().seeds == 2
     flags = {"device": "auto", "address": "auto", "gpus": None}
-    assert summarize_arguments(run, flags)[3:] == ["--address", "auto"]
+    assert summarize_command(run, flags).split()[4:] == ["--address", "auto"]
 
 
 @pytest.mark.parametrize(
@@ -149,7 +158,7 @@ def test_warm_starts_come_from_other_graphs_only_and_are_clipped(run, tmp_path):
     [start] = other.warm_starts
     best = search.earlier.best[same.key].values
     assert start.dataset == "demo"
-    assert start.values == best | {"backbone.hidden": 16}
+    assert start.values == best | {"backbone.hidden": 16, "method.warmup_end": "reset"}
 
 
 def test_a_second_search_in_one_folder_is_refused(run):

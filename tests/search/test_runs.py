@@ -1,4 +1,4 @@
-"""Whole searches and summaries, on one real Ray that all these tests share."""
+"""Whole searches and summaries."""
 
 import csv
 import json
@@ -12,9 +12,7 @@ from benchmarks.commands import ROOT, distinct_count, finished_trials
 from hgss_tune.data import cache
 from hgss_tune.data.library import open_dataset
 from hgss_tune.spaces import plugins
-from tests.commands import call, write_npz
-
-pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("one_ray", "registries")]
+from tests.commands import EXECUTORS, call, write_npz
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 QUICK = ("--cpus", 1, "--epochs", 12, "--set", "backbone.hidden=8")
@@ -85,20 +83,20 @@ def test_a_stored_run_opens_summarizes_extends_and_merges(tmp_path):
     )
 
 
-def test_the_documented_plugin_is_shipped_and_found_again(tmp_path):
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_the_documented_plugin_is_shipped_and_found_again(tmp_path, executor):
     page = (ROOT / "docs" / "plugins.md").read_text()
     plugin, run = tmp_path / "my_model.py", tmp_path / "run"
     plugin.write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     flags = ("--method", "hei@neighbour-mean,smooth@neighbour-mean", "--trials", 1, *QUICK)
-    call("search", "--plugin", plugin, "--out", run, *flags)
+    call("search", "--plugin", plugin, "--out", run, *flags, executor=executor)
     plugin.unlink()
-    for name in plugins.COMPONENTS.pop("my_model.py"):
-        plugins.BACKBONES.pop(name, None) or plugins.METHODS.pop(name)
-    plugins.SOURCES.clear()
-    call("summarize", run, "--seeds", 1, "--cpus", 1)
+    assert not plugins.SOURCES
+    call("summarize", run, "--seeds", 1, "--cpus", 1, executor=executor)
     assert [row["method"] for row in results(run / "report")] == ["hei", "smooth"]
 
 
+@pytest.mark.ray
 def test_bad_trials_are_recorded_as_what_they_are_and_the_search_goes_on(tmp_path):
     shared_gpu = ("--device", "cpu", "--gpus", 1, "--gpus-per-trial", 0.5)
     space = tmp_path / "space.toml"
@@ -106,7 +104,9 @@ def test_bad_trials_are_recorded_as_what_they_are_and_the_search_goes_on(tmp_pat
         'method.fault = ["none", "nan", "crowded", "huge", "bug"]\noptim.lr = 0.01\n'
         'optim.weight_decay = 0\ntrain.feature_norm = "none"\n[backbone]\nlayers = 2\ndropout = 0'
     )
-    call("search", *FAULTY, "--space", space, "--out", tmp_path / "run", *shared_gpu)
+    call(
+        "search", *FAULTY, "--space", space, "--out", tmp_path / "run", *shared_gpu, executor="ray"
+    )
     trials = {t.values["method.fault"]: t for t in finished_trials(tmp_path / "run").values()}
     assert {fault: (t.state, t.gpu_share) for fault, t in trials.items() if fault != "crowded"} == {
         "none": ("complete", 0.5),
@@ -116,21 +116,3 @@ def test_bad_trials_are_recorded_as_what_they_are_and_the_search_goes_on(tmp_pat
     }
     assert (trials["crowded"].gpu_share, trials["crowded"].value is None) == (1, False)
     assert trials["nan"].value is trials["huge"].value is None
-
-
-def test_a_worker_maps_a_graph_read_only_instead_of_copying_it():
-    import ray
-
-    def is_shared(graph):
-        arrays = graph.adjacency.indices, graph.features, graph.patterns["simrank"]
-        return [not array.flags.writeable for array in arrays]
-
-    assert all(ray.get(ray.remote(is_shared).remote(ray.put(open_dataset("demo").graph))))
-
-
-def test_a_bug_in_every_trial_stops_the_run_with_its_traceback(tmp_path):
-    failed = call("search", *FAULTY, "--set", "method.fault=bug", "--out", tmp_path, code=1)
-    assert 'File "faulty.py", line' in failed.stderr
-    assert "ZeroDivisionError" in failed.stderr
-    assert finished_trials(tmp_path) == {}, "a bug costs no budget"
-    assert "No trial has a score" in call("summarize", tmp_path, code=2).stderr

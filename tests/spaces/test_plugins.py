@@ -3,8 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from hgss_tune.methods import METHODS
-from hgss_tune.runs.folder import RunFolder
 from tests.commands import call
 
 pytestmark = pytest.mark.usefixtures("registries")
@@ -31,13 +29,9 @@ def test_a_bad_plugin_is_refused_with_its_cause(tmp_path, source, message):
 
 
 def test_changed_code_may_not_join_trials_that_the_old_code_scored(tmp_path):
-    run = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "run-format-1", tmp_path / "run")
-    folder, source = RunFolder(run), f"{HEAD}@register('erm')\n{BODY}"
-    folder.write(folder.read().model_copy(update={"plugins": ("mine.py",)}))
-    folder.plugins.mkdir()
-    (folder.plugins / "mine.py").write_text(source)
-    (tmp_path / "mine.py").write_text(source + "# changed\n")
-    del METHODS["erm"]
-    flags = ("--method", "erm", "--epochs", 12, "--set", "backbone.hidden=8", "--out", run)
-    refused = call("search", *flags, "--plugin", tmp_path / "mine.py", code=2)
-    assert "mine.py has changed since it scored trials of demo erm@mlp" in refused.stderr
+    plugin = Path(shutil.copy(Path(__file__).parents[1] / "fixtures" / "faulty.py", tmp_path))
+    flags = ("--plugin", plugin, "--method", "faulty", "--epochs", 1, "--out", tmp_path / "run")
+    call("search", *flags, "--trials", 1)
+    plugin.write_text(plugin.read_text() + "# changed\n")
+    refused = call("search", *flags, code=2)
+    assert "faulty.py has changed since it scored trials of demo faulty@mlp" in refused.stderr

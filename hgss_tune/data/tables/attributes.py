@@ -8,9 +8,8 @@ import scipy.sparse as sp
 
 from hgss_tune.data.columns import one_hot, standardised
 from hgss_tune.data.formats.arrays import checked_features, reading
-from hgss_tune.data.raw import report
 from hgss_tune.data.tables.table import Table
-from hgss_tune.errors import InputError
+from hgss_tune.errors import InputError, say
 from hgss_tune.graph.features import FeatureMatrix
 
 MOST_ONE_HOT_COLUMNS = 20_000
@@ -30,7 +29,7 @@ def encode_columns(table: Table) -> list[FeatureMatrix]:
     numbers, widths = [], {}
     for column, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
         if (cells == "").all():
-            report(f"{table.path}: ignored the empty column {name!r}.")
+            say(f"{table.path}: ignored the empty column {name!r}.")
         elif _is_numeric(cells):
             blocks.append(standardised(_numbers(table, column)))
             numbers.append(name)
@@ -39,9 +38,9 @@ def encode_columns(table: Table) -> list[FeatureMatrix]:
             widths[name] = blocks[-1].shape[1]
             _check_width(table, widths)
     if numbers:
-        report(f"Numbers, standardised: {listed([repr(name) for name in numbers])}.")
+        say(f"Numbers, standardised: {listed([repr(name) for name in numbers])}.")
     if widths:
-        report(f"Text, one-hot: {listed([f'{n!r} ({w:,} values)' for n, w in widths.items()])}.")
+        say(f"Text, one-hot: {listed([f'{n!r} ({w:,} values)' for n, w in widths.items()])}.")
     return blocks
 
 

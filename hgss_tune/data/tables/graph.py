@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgss_tune.data.columns import side_by_side
-from hgss_tune.data.raw import RawGraph, check_classes, report
+from hgss_tune.data.raw import RawGraph, check_classes
 from hgss_tune.data.splits import PARTS, Part
 from hgss_tune.data.tables.attributes import (
     NO_VALUE,
@@ -22,7 +22,7 @@ from hgss_tune.data.tables.attributes import (
     read_feature_file,
 )
 from hgss_tune.data.tables.table import Table, name_key, read_table
-from hgss_tune.errors import InputError
+from hgss_tune.errors import InputError, say
 
 _PART_WORDS = {
     "": Part.NONE,
@@ -61,7 +61,7 @@ def read_tables(
     if features is not None:
         blocks.append(read_feature_file(features, len(ids)))
     if not blocks:
-        report(f"{nodes} has no feature columns: every node gets the one feature 1.")
+        say(f"{nodes} has no feature columns: every node gets the one feature 1.")
         blocks.append(np.ones((len(ids), 1), np.float32))
     ends = _edges(edges, ids, nodes, directed)
     is_sum = ids.str.fullmatch(r"(?i:(grand )?totals?:?|sum)").to_numpy(bool)
@@ -86,7 +86,7 @@ def _find_column(table: Table, wanted: str) -> int:
 def _without_row_numbers(table: Table) -> Table:
     unnamed = [i for i, name in enumerate(table.names) if _ROW_NUMBERS.fullmatch(name)]
     if any((table.columns[column] != "").any() for column in unnamed):
-        report(f"{table.path}: ignored a column without a name.")
+        say(f"{table.path}: ignored a column without a name.")
     return table.keeping(sorted({*range(len(table.names))} - {*unnamed}))
 
 
@@ -111,13 +111,13 @@ def _labels(table: Table, column: int) -> tuple[np.ndarray, list[str]]:
     check_classes(len(names), f"{table.path}, column {table.names[column]!r}{example},")
     numbered = all(re.fullmatch(r"-?[0-9]{1,18}(\.0)?", name) for name in names)
     names.sort(key=lambda name: (float(name) if numbered else 0, name))
-    report(f"Classes: {listed([repr(name) for name in names])}.")
+    say(f"Classes: {listed([repr(name) for name in names])}.")
     spellings = Counter(_spelling(name) for name in names)
     for name in names:
         if re.fullmatch(f"{NO_VALUE}|-1", name):
-            report(f"Warning: {name!r} counts as a class. Only a blank label means unlabelled.")
+            say(f"Warning: {name!r} counts as a class. Only a blank label means unlabelled.")
         elif spellings[_spelling(name)] > 1:
-            report(f"Warning: {name!r} is a class of its own, though another is spelt much alike.")
+            say(f"Warning: {name!r} is a class of its own, though another is spelt much alike.")
     return pd.Index(names).get_indexer(cells), names
 
 
@@ -137,7 +137,7 @@ def _split(table: Table, column: int, labels: np.ndarray) -> np.ndarray:
                 f"{part.name.lower()} part. A split needs train, val and test nodes."
             )
     if left_out := np.count_nonzero(split[labels < 0]):
-        report(f"Left {left_out:,} unlabelled nodes out of the split.")
+        say(f"Left {left_out:,} unlabelled nodes out of the split.")
     return split[None]
 
 
@@ -163,7 +163,7 @@ def _edges(path: Path, ids: pd.Series, nodes_path: Path, directed: bool) -> np.n
                 f"{table.names[:2]}. Move {' and '.join(usual)} to the front, in that order."
             )
     source, target, *ignored = map(repr, table.names)
-    report(f"Edges: from column {source} to {target}; ignored: {listed(ignored) or 'none'}.")
+    say(f"Edges: from column {source} to {target}; ignored: {listed(ignored) or 'none'}.")
     ends = []
     for column in (0, 1):
         found = pc.index_in(pa.array(table.columns[column]), pa.array(ids))
@@ -187,7 +187,7 @@ def _with_header_settled(table: Table, ids: pd.Series) -> Table:
             f"{table.path}, row {table.header_row}: '0' and '1' may be an edge, or the header that "
             "pandas writes. Begin the file with a header such as source,target."
         )
-    report(f"{table.path} has no header: its first row is an edge.")
+    say(f"{table.path} has no header: its first row is an edge.")
     columns = [
         pd.concat([pd.Series([name], [table.header_row], cells.dtype), cells])
         for name, cells in zip(table.names, table.columns, strict=True)

@@ -20,8 +20,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hgss_tune.data.formats.arrays import reading
-from hgss_tune.data.raw import report
-from hgss_tune.errors import InputError
+from hgss_tune.errors import InputError, say
 
 _DELIMITERS = "\t;,|"
 _MOST_TITLE_LINES = 50
@@ -157,7 +156,7 @@ def _find_header(
         delimiter = max(cells, key=lambda mark: len(cells[mark]))
         if is_header(cells[delimiter]):
             if filled:
-                report(f"{path}: skipped what stands above row {number + 1}.")
+                say(f"{path}: skipped what stands above row {number + 1}.")
             return number, delimiter
         if "".join(cells[delimiter]).strip():
             filled.append((number, delimiter))

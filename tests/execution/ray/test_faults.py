@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.commands import distinct_count, finished_trials, sleeping_search
 from benchmarks.local_cluster import wait_until
-from hgss_tune.execution.stopping import GRACE_SECONDS
+from hgss_tune.cli.stopping import GRACE_SECONDS
 from tests.commands import background, call
 
 pytestmark = pytest.mark.ray

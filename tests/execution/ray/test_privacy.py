@@ -15,10 +15,18 @@ pytestmark = pytest.mark.ray
 SPY = Path(__file__).parents[2] / "fixtures" / "ray_spy.py"
 
 
-def test_a_local_ray_listens_on_loopback_and_asks_nothing_outside(tmp_path):
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory):
     unguarded = {key: value for key, value in os.environ.items() if not key.startswith("RAY_")}
-    env = unguarded | {"HOME": str(tmp_path), "RAY_ADDRESS": "127.0.0.1:1"}
-    seen = json.loads(execute([sys.executable, SPY], env=env).stdout)
+    env = unguarded | {"HOME": str(tmp_path_factory.mktemp("home")), "RAY_ADDRESS": "127.0.0.1:1"}
+    return json.loads(execute([sys.executable, SPY], env=env).stdout)
+
+
+def test_a_worker_maps_a_graph_read_only_instead_of_copying_it(seen):
+    assert seen["shared"]
+
+
+def test_a_local_ray_listens_on_loopback_and_asks_nothing_outside(seen):
     assert seen["told"] == {"address": "local", "include_dashboard": False, "usage_stats": False}
     assert len(seen["listeners"]) >= 4
     for listener in map(ipaddress.ip_address, seen["listeners"]):

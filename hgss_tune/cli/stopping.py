@@ -1,4 +1,4 @@
-"""Ending a command soon after Ctrl-C, SIGTERM or its time budget, whatever Ray is doing."""
+"""Ending a command soon after Ctrl-C, SIGTERM or its time budget, whatever it is doing."""
 
 import os
 import signal
@@ -7,11 +7,9 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
-
-import psutil
 
 # Then the process is ended by force. Every file is safe against that at any moment.
 GRACE_SECONDS = 15
@@ -31,7 +29,6 @@ class Stopped(BaseException):
 @dataclass
 class _State:
     stop: Stopped | None = None
-    deferred: bool = False
     raised: bool = False
 
 
@@ -40,9 +37,12 @@ _state = _State()
 
 @contextmanager
 def stoppable(advice: str, time_budget: float | None = None) -> Iterator[None]:
-    """Let the block be stopped: it then raises Stopped, after `advice` has been printed."""
+    """Let the block be stopped: it then raises Stopped, after `advice` has been printed.
+
+    The block keeps to its time budget by itself. This only ends one that overruns it.
+    """
     _state.stop, _state.raised = None, False
-    # A thread hears of signals through this socket even while the main one is stuck inside Ray.
+    # A thread hears of signals through this socket even while the main one is busy in a kernel.
     listener, bell = socket.socketpair()
     bell.setblocking(False)
     ended = threading.Event()
@@ -68,37 +68,11 @@ def stoppable(advice: str, time_budget: float | None = None) -> Iterator[None]:
         listener.close()
 
 
-@contextmanager
-def deferred() -> Iterator[None]:
-    """Inside, a stop takes effect at `check` only: Ray's calls do not survive an exception."""
-    outer, _state.deferred = _state.deferred, True
-    try:
-        yield
-    finally:
-        _state.deferred = outer
-
-
-@contextmanager
-def handlers_kept() -> Iterator[None]:
-    """Put back the signal handlers that Ray replaces with its own."""
-    handlers = {number: signal.getsignal(number) for number in _SIGNALS}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-
-
-def check() -> None:
-    if _state.stop is not None and not _state.raised:
-        _state.raised = True
-        raise _state.stop
-
-
 def _on_signal(number: int, frame: FrameType | None) -> None:
     _state.stop = _state.stop or Stopped(number)
-    if not _state.deferred:
-        check()
+    if not _state.raised:  # a second one would break into the tidying up
+        _state.raised = True
+        raise _state.stop
 
 
 def _watch(
@@ -119,7 +93,4 @@ def _watch(
     _state.stop = stop = _state.stop or Stopped(number)
     if not ended.wait(GRACE_SECONDS):
         print(stop, advice, file=sys.stderr, flush=True)
-        for child in psutil.Process().children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                child.kill()
         os._exit(stop.exit_code)

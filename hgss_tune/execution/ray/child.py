@@ -1,0 +1,133 @@
+"""A child process that runs functions for its parent, and may call back while it does.
+
+It leads a session of its own. That keeps Ctrl-C from it, and marks all that it starts: whichever of
+the two processes is left ends that session.
+"""
+
+import importlib
+import math
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import psutil
+
+from hgss_tune.errors import InputError, RunError
+
+_RETURNED, _RAISED = "returned", "raised"
+
+
+class Child:
+    """The parent's end. `scratch` is a folder that goes when the child does."""
+
+    def __init__(self, environment: Mapping[str, str], scratch: str) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), scratch],
+                env=environment,
+                stdin=subprocess.PIPE,  # it closes if this process is killed
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        self._pipe, self._scratch = Connection(ours.detach()), scratch
+
+    def call(
+        self, function: str, *arguments: Any, served: object = None, deadline: float = math.inf
+    ) -> Any:
+        """Run `module.function` of this package. It may call the methods of `served`.
+
+        Raises TimeoutError at the deadline, after which the child is good only for closing.
+        """
+        self._exchange(self._pipe.send, (function, arguments))
+        while (left := deadline - time.monotonic()) > 0:
+            if self._exchange(self._pipe.poll, min(left, 1)):
+                name, content = self._exchange(self._pipe.recv)
+                if name == _RETURNED:
+                    return content
+                if name == _RAISED:
+                    raise content
+                self._exchange(self._pipe.send, getattr(served, name)(*content))
+        raise TimeoutError
+
+    def close(self) -> None:
+        _end_session(self._process.pid, self._scratch)
+        self._process.communicate()
+        self._pipe.close()
+
+    @staticmethod
+    def _exchange(action: Any, *arguments: Any) -> Any:
+        try:
+            return action(*arguments)
+        except (EOFError, OSError):
+            raise RunError("Ray's driver has died. Run the same again to resume.") from None
+
+
+class Parent:
+    """The child's end."""
+
+    pipe: Connection
+
+    @classmethod
+    def call(cls, method: str, *arguments: Any) -> Any:
+        cls.pipe.send((method, arguments))
+        return cls.pipe.recv()
+
+
+def serve(descriptor: int, scratch: str) -> None:
+    def end_with_the_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        _end_session(os.getpid(), scratch)
+        os._exit(1)
+
+    watch = threading.Thread(target=end_with_the_parent, daemon=True)
+    watch.start()
+    os.set_inheritable(descriptor, False)
+    pipe = Parent.pipe = Connection(descriptor)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            pipe.send(_outcome(*pipe.recv()))
+    watch.join()
+
+
+def _outcome(function: str, arguments: tuple[Any, ...]) -> tuple[str, Any]:
+    module, name = function.split(".")
+    try:
+        return _RETURNED, getattr(importlib.import_module(f".{module}", __package__), name)(
+            *arguments
+        )
+    except (InputError, RunError) as error:
+        return _RAISED, error
+
+
+def _end_session(leader: int, scratch: str) -> None:
+    """Two of Ray's agents would outlive their driver by a minute."""
+    while members := [p for p in psutil.process_iter() if _lives_in(p, leader)]:
+        for process in members:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        time.sleep(0.01)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _lives_in(process: psutil.Process, session: int) -> bool:
+    with suppress(OSError, psutil.Error):
+        member = process.pid != os.getpid() and os.getsid(process.pid) == session
+        return member and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+if __name__ == "__main__":
+    # Under its own name, or `Parent` here would not be the one that the other modules import.
+    from hgss_tune.execution.ray import child
+
+    child.serve(int(sys.argv[1]), sys.argv[2])

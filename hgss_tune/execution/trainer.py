@@ -1,0 +1,113 @@
+"""The one job function: every trial, re-run and `train` goes through it, on either executor."""
+
+import gc
+import time
+import traceback
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, field, replace
+
+import torch
+
+from hgss_tune.execution.jobs import Job, Report, TaskKey
+from hgss_tune.graph import Graph, GraphArrays
+from hgss_tune.graph.features import load_features
+from hgss_tune.settings import FeatureNorm
+from hgss_tune.training.allocator import return_freed_memory
+from hgss_tune.training.config import RunConfig, as_stored
+from hgss_tune.training.loop import Diverged, Training
+from hgss_tune.training.memory import graph_bytes
+from hgss_tune.training.process_state import borrowed
+from hgss_tune.training.task import Supervision, Task
+
+# A worker waits on each report, and one loop takes them all.
+_SECONDS_BETWEEN_REPORTS = 2.0
+_SMALL_GRAPH_BYTES = 50_000_000
+
+
+@dataclass
+class Trainer:
+    """Trains one job at a time, and keeps its graphs on the device from one to the next."""
+
+    arrays_of: Callable[[str], GraphArrays]
+    supervision_of: Callable[[TaskKey], Supervision]
+    device: str
+    worker: str
+    _graphs: dict[tuple[str, FeatureNorm], Graph] = field(default_factory=dict)
+
+    def train(self, job: Job, threads: int) -> Generator[Report, None, None]:
+        """Reports at each rung and every few seconds. The last has the ending. Closing prunes."""
+        started, report = time.perf_counter(), Report(worker=self.worker)
+
+        def news() -> Report:
+            sent, report.new_epochs = replace(report, seconds=time.perf_counter() - started), []
+            return sent
+
+        try:
+            with borrowed(self.device, threads):
+                yield from (news() for _ in self._epochs_to_report(job, report))
+            report.ending = "complete"
+        except Diverged as error:
+            report.ending, report.error = "diverged", str(error)
+        except Exception as error:
+            report.ending = "out_of_memory" if _is_out_of_memory(error) else "failed"
+            report.error = traceback.format_exc() if report.ending == "failed" else str(error)
+        if report.ending == "failed" and self.device == "cuda":
+            # Some CUDA errors spoil a process for good. This then raises, which ends a worker.
+            torch.cuda.synchronize()
+        if report.ending == "out_of_memory":
+            free_memory()  # at once: its neighbours on the GPU may be short too
+        yield news()
+
+    def _epochs_to_report(self, job: Job, report: Report) -> Iterator[None]:
+        """Trains, keeps `report` up to date, and pauses whenever it should be sent."""
+        if any(map(_is_large, self._graphs.values())):
+            free_memory()
+        return_freed_memory()
+        values = as_stored(job.backbone, job.method, job.values)
+        config = RunConfig.resolve(job.backbone, job.method, values, job.epochs)
+        graph = self._graph(job.task.dataset, config.train.feature_norm)
+        task = Task(graph, self.supervision_of(job.task))
+        training = Training(task, config, job.seed, job.predict)
+        last_sent = time.perf_counter()
+        for epoch in training:
+            report.training_seconds += epoch.seconds
+            report.new_epochs.append(epoch)
+            report.epochs = epoch.number
+            if training.best is epoch:
+                report.best, report.seconds_to_best = epoch, report.training_seconds
+            due = time.perf_counter() - last_sent > _SECONDS_BETWEEN_REPORTS
+            if due or epoch.after_warmup in job.rungs:
+                yield
+                last_sent = time.perf_counter()
+        report.snapshot = training.snapshot
+
+    def _graph(self, dataset: str, norm: FeatureNorm) -> Graph:
+        graphs = self._graphs
+        if (dataset, norm) not in graphs:
+            same_edges = next((graph for key, graph in graphs.items() if key[0] == dataset), None)
+            for key in [key for key, graph in graphs.items() if _is_large(graph)]:
+                del graphs[key]  # the memory estimate allows for one large graph
+            if same_edges is None:
+                graph = Graph.from_arrays(self.arrays_of(dataset), self.device, norm)
+            else:
+                features = load_features(same_edges.arrays.features, norm, same_edges.device)
+                graph = same_edges.with_features(features)
+            graphs[dataset, norm] = graph
+        return graphs[dataset, norm]
+
+
+def free_memory() -> None:
+    """The last job's tensors may still hang in reference cycles."""
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def _is_large(graph: Graph) -> bool:
+    return graph_bytes(graph.arrays) > _SMALL_GRAPH_BYTES
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    # The CPU allocator and CUDA's libraries raise plain RuntimeErrors.
+    signs = ("can't allocate memory", "out of memory", "_ALLOC_FAILED")
+    typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return typed or (isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs))

@@ -1,0 +1,1 @@
+"""The run folder: its record, journal, final runs and TensorBoard files."""

@@ -1,0 +1,119 @@
+"""One study's folder under `final/`. It gives out only what belongs to the run as it is now."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from hgss_tune.errors import InputError
+from hgss_tune.files import replacing, write_text
+from hgss_tune.runs.finals import Choice, HoldoutScores, Origin, Rerun, RerunResult
+from hgss_tune.runs.folder import RunFolder
+from hgss_tune.runs.journal import Trial
+from hgss_tune.runs.record import RunRecord, Stored, Study
+from hgss_tune.settings import Value
+
+Record = TypeVar("Record", bound=Stored)
+
+_RESULT, _LOGITS, _SCORES = ".json", ".npy", ".test.json"
+
+
+class FinalStore:
+    def __init__(
+        self,
+        folder: RunFolder,
+        run: RunRecord,
+        study: Study,
+        trials: Sequence[Trial],
+        spare: Path | None = None,
+    ) -> None:
+        """`spare` takes the place of `final/` for all that is new, if the run is read-only."""
+        self.folder, self.key = folder, study.key
+        self._study, self._dataset = study, run.datasets[study.key.dataset]
+        self._trials = {trial.number: trial for trial in trials}
+        self._places = [place / study.key.name for place in (spare, folder.final) if place]
+        self._writable = self._places[0]
+        self._failed: dict[str, RerunResult] = {}
+
+    def values(self, rerun: Rerun) -> dict[str, Value]:
+        return self._trials[rerun.trial].values | dict([rerun.change] if rerun.change else [])
+
+    def choice(self) -> Choice | None:
+        for choice in filter(None, (_read(p / "choice.json", Choice) for p in self._places)):
+            if choice.trial in self._trials and choice.values == self._trials[choice.trial].values:
+                return choice
+        return None
+
+    def result(self, rerun: Rerun) -> RerunResult | None:
+        return self._failed.get(rerun.name) or self._found(rerun)[1]
+
+    def result_file(self, rerun: Rerun) -> Path:
+        return self._file(rerun, _RESULT)
+
+    def scores(self, rerun: Rerun) -> HoldoutScores | None:
+        return _read(self._file(rerun, _SCORES), HoldoutScores)
+
+    def logits(self, rerun: Rerun) -> np.ndarray:
+        return np.load(self._file(rerun, _LOGITS))
+
+    def save_choice(self, choice: Choice) -> None:
+        _write(self._writable / "choice.json", choice)
+
+    def save_result(
+        self, result: RerunResult, logits: np.ndarray | None, plugins: Iterable[str] = ()
+    ) -> None:
+        """The result is the first to go and the last to come: where it is, the rest is its own."""
+        name = result.rerun.name
+        if result.state == "failed":  # an error is no result: stored, it would never run again
+            self._failed[name] = result
+            return
+        for suffix in (_RESULT, _SCORES, _LOGITS):
+            (self._writable / f"{name}{suffix}").unlink(missing_ok=True)
+        if logits is not None:
+            with replacing(self._writable / f"{name}{_LOGITS}") as file:
+                np.save(file, logits)
+        origin = self._origin(result.rerun, plugins)
+        _write(self._writable / f"{name}{_RESULT}", result.model_copy(update={"origin": origin}))
+
+    def save_scores(self, rerun: Rerun, scores: HoldoutScores) -> None:
+        path = self._file(rerun, _SCORES)
+        if path.parent == self._writable:
+            _write(path, scores)
+
+    def _file(self, rerun: Rerun, suffix: str) -> Path:
+        return self._found(rerun)[0] / f"{rerun.name}{suffix}"
+
+    def _found(self, rerun: Rerun) -> tuple[Path, RerunResult | None]:
+        for place in self._places:
+            result = _read(place / f"{rerun.name}{_RESULT}", RerunResult)
+            if result and self._is_current(rerun, result.origin):
+                return place, result
+        return self._writable, None
+
+    def _is_current(self, rerun: Rerun, origin: Origin | None) -> bool:
+        if origin is None:  # format 1 made it, so it cannot be of a trial that started later
+            return self._trials[rerun.trial].format_version == 1
+        return origin == self._origin(rerun, origin.plugins)
+
+    def _origin(self, rerun: Rerun, plugins: Iterable[str]) -> Origin:
+        key, data = self.key, self._dataset
+        model = key.method, key.backbone, self.values(rerun), self._study.epochs
+        facts = json.dumps([*model, data.fingerprint, key.shift, data.metric], sort_keys=True)
+        return Origin(
+            digest=hashlib.sha256(facts.encode()).hexdigest(),
+            plugins={name: self.folder.plugin_digest(name) or "" for name in plugins},
+        )
+
+
+def _read(path: Path, model: type[Record]) -> Record | None:
+    try:
+        return model.model_validate_json(path.read_bytes()) if path.exists() else None
+    except ValueError:
+        raise InputError(f"{path} is damaged. Delete it, and summarize again.") from None
+
+
+def _write(path: Path, record: Stored) -> None:
+    write_text(path, record.model_dump_json(indent=1) + "\n")

@@ -1,0 +1,101 @@
+"""Fitting a study into memory: how wide its models may be."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+
+from hgss_tune.data.dataset import Dataset
+from hgss_tune.errors import InputError
+from hgss_tune.execution.hardware import GB, Hardware
+from hgss_tune.execution.packing import needed_bytes, room_for
+from hgss_tune.runs.record import Study, StudyKey
+from hgss_tune.search import auto
+from hgss_tune.search.plan import clipped
+from hgss_tune.settings import Value
+from hgss_tune.spaces.ranges import Choices, Range
+from hgss_tune.training.config import RunConfig
+from hgss_tune.training.memory import graph_bytes, peak_bytes
+from hgss_tune.training.metrics import ACCURACY
+
+WIDTH = "backbone.hidden"
+
+
+def fitted(studies: Sequence[Study], dataset: Dataset, hardware: Hardware) -> list[Study]:
+    """Studies of one dataset and backbone, without the widths that any of them cannot afford."""
+    parts = [auto.parts(study) for study in studies]
+    fit: dict[StudyKey, Study] = {}
+    for backbone in dict.fromkeys(part.key.backbone for part in chain(*parts)):
+        alike = [part for part in chain(*parts) if part.key.backbone == backbone]
+        fit |= {part.key: part for part in _fitted_alike(alike, dataset, hardware)}
+    return [
+        auto.with_parts(study, [fit[part.key] for part in own])
+        for study, own in zip(studies, parts, strict=True)
+    ]
+
+
+def _fitted_alike(studies: Sequence[Study], dataset: Dataset, hardware: Hardware) -> list[Study]:
+    for limit in _width_limits(studies):
+        narrowed = [_narrowed(study, limit, dataset) for study in studies]
+        if all(room_for(study.peak_bytes, hardware) for study in narrowed):
+            return narrowed
+    # The deepest models overflow even when narrowest. They will be recorded as out of memory.
+    for study in narrowed:
+        least = _estimate(study, study.start, dataset)
+        if not room_for(least, hardware):
+            holder = "a GPU" if hardware.device == "cuda" else "a node"
+            raise InputError(
+                f"{study.key} needs about {needed_bytes(least) / GB:.3g} GB at {WIDTH} = "
+                f"{study.start.get(WIDTH, 'any')}, and {holder} has {hardware.memory / GB:.3g} GB. "
+                "Allow a smaller model, or use a larger device."
+            )
+    return narrowed
+
+
+def _width_limits(studies: Sequence[Study]) -> Iterator[float]:
+    """No limit at first, and then ever lower ones."""
+    yield float("inf")
+    widths: set[float] = set()
+    for allowed in (study.ranges[WIDTH] for study in studies if WIDTH in study.ranges):
+        widths.update(map(float, allowed.corners()))
+        if not isinstance(allowed, Choices):
+            widths.update(2**power for power in range(14) if allowed.contains(2**power))
+    yield from sorted(widths, reverse=True)[1:]
+
+
+def _narrowed(study: Study, limit: float, dataset: Dataset) -> Study:
+    ranges = dict(study.ranges)
+    if WIDTH in ranges:
+        ranges[WIDTH] = _up_to(ranges[WIDTH], limit)
+    start = clipped(study.start, ranges)
+    peak = _estimate(study, start | _largest(ranges), dataset)
+    return study.model_copy(update={"ranges": ranges, "start": start, "peak_bytes": peak})
+
+
+def _up_to(allowed: Range, limit: float) -> Range:
+    if isinstance(allowed, Choices):
+        kept = tuple(width for width in allowed.choices if float(width) <= limit)
+        return Choices(choices=kept or (min(allowed.choices),))
+    return allowed.model_copy(update={"high": int(max(min(allowed.high, limit), allowed.low))})
+
+
+def _largest(ranges: Mapping[str, Range]) -> dict[str, Value]:
+    """Counts, switches and dropout at their highest. Other settings cost no memory."""
+    return {
+        key: max(allowed.corners())
+        for key, allowed in ranges.items()
+        if key != "method.warmup_epochs"
+        and (key.endswith("dropout") or isinstance(allowed.corners()[0], int))
+    }
+
+
+def _estimate(study: Study, values: Mapping[str, Value], dataset: Dataset) -> int:
+    """Of the nearest configuration that trains. One that fails is for the search to report."""
+    key = study.key
+    supervision = dataset.supervision(key.tuning_split, key.shift, ACCURACY.name)
+    shared = {name: value for name, value in values.items() if not name.startswith("method.")}
+    nearest = [(key.method, values), (key.method, study.start | shared), ("erm", shared)]
+    for method, own in [*nearest, (key.method, study.start)]:
+        with suppress(Exception):
+            config = RunConfig.resolve(key.backbone, method, own, study.epochs)
+            return peak_bytes(dataset.graph, supervision, config)
+    return graph_bytes(dataset.graph)
