@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from statistics import fmean
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from analysis.options import Options
 from analysis.results import FinalRun, StudyResult
+from analysis.selection import seed_variance
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import reopen_dataset
 from hgss_tune.data.splits import PARTS
@@ -74,6 +77,28 @@ class Cell:
         return group_scores(self.finals, group)
 
     @property
+    def control(self) -> "Cell | None":
+        """The same configurations, splits and seeds, with the penalty off."""
+        if not any(study.controls for study in self.studies):
+            return None
+        return Cell(self.model, [replace(study, finals=study.controls) for study in self.studies])
+
+    @property
+    def seconds_per_seed(self) -> float:
+        """Of the trainings that each seed adds."""
+        runs = {
+            (study.study.key, run.result.rerun): run.result.seconds
+            for study in self.studies
+            for run in (*study.finals, *study.controls, *study.sweeps)
+        }
+        return sum(runs.values()) / max(len(self.finals), 1)
+
+    @property
+    def seed_variance(self) -> float:
+        """Of a validation score, as selection saw it."""
+        return seed_variance([c for s in self.studies if s.choice for c in s.choice.candidates])
+
+    @property
     def sweeps(self) -> dict[str, dict[Value, list[FinalRun]]]:
         """By setting and value."""
         found: dict[str, dict[Value, list[FinalRun]]] = {}
@@ -101,10 +126,17 @@ class Benchmark:
     protocol: Protocol
     cells: dict[Model, Cell]
     holdout: Holdout
+    options: Options = field(default_factory=Options)
 
     @property
     def title(self) -> str:
         return f"{self.dataset}, {self.conditions}"
+
+    @property
+    def short_title(self) -> str:
+        """Without what is usual."""
+        unusual = [part for part in (self.shift, self.protocol) if part not in ("none", "shared")]
+        return " ".join([self.dataset, *unusual])
 
     @property
     def conditions(self) -> str:
@@ -129,9 +161,20 @@ class Benchmark:
     @cached_property
     def overlap(self) -> float:
         """Test nodes over training and validation nodes: Nadeau and Bengio's n₂/n₁."""
-        nodes = self.holdout.dataset.nodes
-        train, val, test = (sum(len(nodes(s, part)) for s in self.splits) for part in PARTS)
+        train, val, test = self.part_sizes
         return test / (train + val)
+
+    @cached_property
+    def part_sizes(self) -> list[float]:
+        """The mean numbers of training, validation and test nodes, before any shift."""
+        nodes = self.holdout.dataset.nodes
+        return [fmean(len(nodes(split, part)) for split in self.splits) for part in PARTS]
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """Of each group of test nodes: the mean over the splits."""
+        by_split = [self.holdout.sizes(split) for split in self.splits]
+        return {group: round(fmean(own[group] for own in by_split)) for group in by_split[0]}
 
     @cached_property
     def majority(self) -> dict[int, dict[str, float]]:
@@ -167,7 +210,9 @@ class Benchmark:
         return False
 
 
-def benchmarks_of(results: Sequence[StudyResult]) -> list[Benchmark]:
+def benchmarks_of(
+    results: Sequence[StudyResult], options: Options | None = None
+) -> list[Benchmark]:
     """In the order of the results."""
 
     @cache
@@ -181,7 +226,9 @@ def benchmarks_of(results: Sequence[StudyResult]) -> list[Benchmark]:
         studies = grouped(members, _model)
         cells = {model: Cell(model, studies[model]) for model in in_table_order(studies)}
         data = holdout(name, record.fingerprint)
-        benchmarks.append(Benchmark(name, record, shift, protocol, cells, data))
+        benchmarks.append(
+            Benchmark(name, record, shift, protocol, cells, data, options or Options())
+        )
     return benchmarks
 
 

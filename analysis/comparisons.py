@@ -1,14 +1,10 @@
 """Which cells are compared, how their runs are paired, and the verdicts."""
 
-from dataclasses import dataclass
-from typing import Literal
-
-import numpy as np
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from analysis.cells import Benchmark, Cell, Model, grouped
-from analysis.statistics import ALPHA, PairedTest, holm, holm_level
-
-Verdict = Literal["better", "worse", "inconclusive"]
+from analysis.statistics import Estimate, Judgement, PairedTest, Verdict, judged
 
 
 @dataclass(frozen=True)
@@ -21,45 +17,47 @@ class Difference:
     test: PairedTest
 
     @property
+    def models(self) -> tuple[Model, Model]:
+        return self.cell.model, self.baseline.model
+
+    @property
     def unequal_budgets(self) -> bool:
-        return any(map(self.benchmark.short_of_budget, (self.cell, self.baseline)))
+        two_searches = self.cell.model != self.baseline.model
+        return two_searches and any(map(self.benchmark.short_of_budget, (self.cell, self.baseline)))
 
 
 @dataclass(frozen=True)
 class Comparison(Difference):
     """A difference that gets a verdict."""
 
-    adjusted_p: float
-    level: float
-    """What Holm's correction asks of this test's own p-value."""
+    judgement: Judgement
 
     @property
     def verdict(self) -> Verdict:
-        if self.adjusted_p > ALPHA:
-            return "inconclusive"
-        return "better" if self.test.mean > 0 else "worse"
+        return self.judgement.verdict
 
 
 def comparisons(benchmark: Benchmark) -> list[Comparison]:
     """Each method against its baselines. Together they are one family for Holm's correction."""
-    pairs = [(model, baseline) for model in benchmark.cells for baseline in baselines(model)]
-    family = _differences(benchmark, pairs)
-    p_values = [difference.test.p_value for difference in family]
-    return [
-        Comparison(
-            **vars(difference),
-            adjusted_p=adjusted_p,
-            level=holm_level(p_values[:index] + p_values[index + 1 :]),
-        )
-        for index, (difference, adjusted_p) in enumerate(zip(family, holm(p_values), strict=True))
+    against = benchmark.options.against
+    pairs = [
+        (model, baseline)
+        for model in benchmark.cells
+        for baseline in dict.fromkeys([*baselines(model), *_named(against, model)])
     ]
+    return _family(benchmark, _differences(benchmark, pairs))
+
+
+def controls(benchmark: Benchmark) -> list[Comparison]:
+    """Each method against itself with the penalty off. These are a family of their own."""
+    pairs = [(cell, cell.control) for cell in benchmark.cells.values()]
+    found = (difference(benchmark, cell, control) for cell, control in pairs if control)
+    return _family(benchmark, list(filter(None, found)))
 
 
 def baselines(model: Model) -> list[Model]:
     """Those that its method names. A variant of a reference has the plain one."""
-    named = (name.partition("@") for name in model.declared.baselines or [model.method])
-    models = (Model(backbone or model.backbone, method) for method, _, backbone in named)
-    return [other for other in dict.fromkeys(models) if other != model]
+    return _named(model.declared.baselines or [model.method], model)
 
 
 def variant_differences(benchmark: Benchmark) -> list[Difference]:
@@ -72,32 +70,54 @@ def variant_differences(benchmark: Benchmark) -> list[Difference]:
     return _differences(benchmark, pairs)
 
 
+def difference(benchmark: Benchmark, cell: Cell, baseline: Cell) -> Difference | None:
+    test = paired_test(benchmark, cell, baseline, benchmark.primary_group)
+    return Difference(benchmark, cell, baseline, test) if test else None
+
+
 def paired_test(benchmark: Benchmark, cell: Cell, baseline: Cell, group: str) -> PairedTest | None:
     """Over the splits that both have or, where the graph has one split, over the seeds."""
+    ours, theirs = _by_draw(cell, group), _by_draw(baseline, group)
     by_seed = benchmark.record.num_splits == 1
-    ours, theirs = (_means(side, group, by_seed) for side in (cell, baseline))
-    differences = tuple(ours[key] - theirs[key] for key in sorted(ours.keys() & theirs.keys()))
-    return PairedTest(differences, 0.0 if by_seed else benchmark.overlap) if differences else None
+    draws = grouped(sorted(ours.keys() & theirs.keys()), lambda draw: draw if by_seed else draw[0])
+    runs = [[ours[draw] - theirs[draw] for draw in own] for own in draws.values()]
+    node = 100 / max(benchmark.sizes.get(group, 0), 1)
+    return PairedTest(runs, 0.0 if by_seed else benchmark.overlap, node) if runs else None
+
+
+def judged_once(
+    family: Sequence[tuple[Iterable[Model], Estimate]], margin: float
+) -> list[Judgement]:
+    """A against B, and B against A, are one test."""
+    tests = {frozenset(models): estimate for models, estimate in family}
+    found = dict(zip(tests, judged(list(tests.values()), margin), strict=True))
+    return [replace(found[frozenset(models)], estimate=estimate) for models, estimate in family]
+
+
+def _named(names: Iterable[str], model: Model) -> list[Model]:
+    """METHOD@BACKBONE, or METHOD on the model's own backbone."""
+    parts = (name.partition("@") for name in names)
+    models = (Model(backbone or model.backbone, method) for method, _, backbone in parts)
+    return [other for other in dict.fromkeys(models) if other != model]
+
+
+def _family(benchmark: Benchmark, found: Sequence[Difference]) -> list[Comparison]:
+    family = [(own.models, own.test.estimate) for own in found]
+    judgements = judged_once(family, benchmark.options.margin)
+    return [Comparison(**vars(d), judgement=j) for d, j in zip(found, judgements, strict=True)]
 
 
 def _differences(benchmark: Benchmark, pairs: list[tuple[Model, Model]]) -> list[Difference]:
     cells = benchmark.cells
-    return [
-        Difference(benchmark, cells[model], cells[baseline], test)
-        for model, baseline in pairs
-        if baseline in cells
-        and (test := paired_test(benchmark, cells[model], cells[baseline], benchmark.primary_group))
-    ]
+    found = (difference(benchmark, cells[a], cells[b]) for a, b in pairs if b in cells)
+    return list(filter(None, found))
 
 
-def _means(cell: Cell, group: str, by_seed: bool) -> dict[int, float]:
-    # By position, as runs with different `--seed`s share no seed.
-    scored = [
-        (position if by_seed else final.result.rerun.split, final.scores[group])
-        for position, final in enumerate(cell.finals)
-        if group in final.scores
-    ]
+def _by_draw(cell: Cell, group: str) -> dict[tuple[int, int], float]:
+    # By split and by place on it, as runs with different `--seed`s share no seed.
     return {
-        key: float(np.mean([score for _, score in members]))
-        for key, members in grouped(scored, lambda pair: pair[0]).items()
+        (split, place): final.scores[group]
+        for split, own in grouped(cell.finals, lambda final: final.result.rerun.split).items()
+        for place, final in enumerate(own)
+        if group in final.scores
     }

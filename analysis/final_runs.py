@@ -1,19 +1,19 @@
-"""The trainings that follow a search: selection, then the final seeds and any sweeps."""
+"""The trainings that follow a search: selection, then the final seeds, controls and sweeps."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from analysis import selection
+from analysis.selection import Finalist
 from hgss_tune.errors import InputError
 from hgss_tune.execution.jobs import Job, Report, TaskKey
-from hgss_tune.execution.progress import Progress, Start
+from hgss_tune.methods import METHODS
+from hgss_tune.methods.base import Method
 from hgss_tune.runs.final_store import FinalStore
-from hgss_tune.runs.finals import Choice, Rerun, RerunResult
+from hgss_tune.runs.finals import Candidate, Choice, Rerun, RerunResult
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Trial
-from hgss_tune.runs.record import RunRecord, Study
+from hgss_tune.runs.record import RunRecord, Study, StudyKey
 from hgss_tune.search import auto
 from hgss_tune.spaces import plugins
 from hgss_tune.spaces.scopes import settled
@@ -23,19 +23,20 @@ class StudyFinals:
     """What one study still needs. Every finished training is kept, so nothing runs twice."""
 
     def __init__(
-        self,
-        folder: RunFolder,
-        run: RunRecord,
-        study: Study,
-        trials: list[Trial],
-        seeds: int,
-        spare: Path | None = None,
+        self, store: FinalStore, run: RunRecord, study: Study, trials: list[Trial], seeds: int
     ) -> None:
-        self.study, self.trials = study, trials
-        self.store = FinalStore(folder, run, study, trials, spare)
+        self.store, self.study, self.trials, self._run, self._seeds = (
+            store,
+            study,
+            trials,
+            run,
+            seeds,
+        )
         key = study.key
-        self._selection = selection.selection_reruns(trials, key.tuning_split, run.seed)
-        self._draws = _draws(run, study, seeds) if self._selection else []
+        self.pool: Sequence[StudyFinals] = ()
+        self._selection: list[tuple[Finalist, list[Rerun]]] = []
+        self._draws: list[tuple[int, int]] = []
+        self._control = tuple(METHODS.get(key.method, Method).control.items())
         self._changes = [
             (sweep.setting, value)
             for sweep in run.sweeps
@@ -47,13 +48,20 @@ class StudyFinals:
         self.errors: dict[Rerun, str] = {}
         """Of the trainings that have failed now. The next summary tries them again."""
 
+    def enter(self, pool: Sequence["StudyFinals"], finalists: Sequence[Finalist]) -> None:
+        """Take part in a selection. A study without a score never does."""
+        seeds = selection.fresh_seeds(self._run.seed, len(finalists))
+        split = self.study.key.tuning_split
+        self._selection = [(own, [own.rerun(split, seed) for seed in seeds]) for own in finalists]
+        self.pool, self._draws = pool, _draws(self._run, self.study, self._seeds)
+
     @property
     def total(self) -> int:
-        return sum(map(len, self._selection)) + self.after_choice
+        return len(self._selection_reruns()) + self.after_choice
 
     @property
     def after_choice(self) -> int:
-        return len(self._draws) * (1 + len(self._changes))
+        return len(self._draws) * (1 + bool(self._control) + len(self._changes))
 
     @property
     def tasks(self) -> set[TaskKey]:
@@ -61,23 +69,36 @@ class StudyFinals:
         splits = {key.tuning_split, *(split for split, _ in self._draws)}
         return {TaskKey(key.dataset, key.shift, split) for split in splits}
 
+    @property
+    def undecided(self) -> bool:
+        return bool(self.pool) and self.choice is None
+
+    def final_reruns(self) -> list[Rerun]:
+        return list(self.choice.finals) if self.choice else []
+
+    def control_reruns(self) -> list[Rerun]:
+        """The final runs with the penalty off: the very same, if it was off in them already."""
+        if not (self.choice and self._control):
+            return []
+        if all(self.choice.values.get(key) == value for key, value in self._control):
+            return self.final_reruns()
+        return [rerun.model_copy(update={"control": self._control}) for rerun in self.choice.finals]
+
     def sweep_reruns(self) -> list[Rerun]:
-        finals = self.choice.finals if self.choice else ()
+        finals = self.final_reruns()
         return [rerun.model_copy(update={"change": c}) for c in self._changes for rerun in finals]
 
     def missing(self) -> list[Rerun]:
-        """What can run now. Once selection has all its runs, this makes and saves the choice."""
-        if self.choice is None and self._selection:
-            if waiting := self._without_result(list(chain(*self._selection))):
-                return waiting
+        """What can run now. Once its pool has been re-run, this makes and saves the choice."""
+        if self.undecided:
+            if any(peer._without_result(peer._selection_reruns()) for peer in self.pool):
+                return self._without_result(self._selection_reruns())
             self._choose()
-        finals = self.choice.finals if self.choice else ()
-        return self._without_result([*finals, *self.sweep_reruns()])
+        return self._without_result(self._chosen_reruns())
 
     def out_of_memory(self) -> list[Path]:
         """The stored results of trainings that ran out of memory."""
-        finals = self.choice.finals if self.choice else ()
-        reruns = [*chain(*self._selection), *finals, *self.sweep_reruns()]
+        reruns = [*self._selection_reruns(), *self._chosen_reruns()]
         results = filter(None, map(self.store.result, reruns))
         return [self.store.result_file(r.rerun) for r in results if r.state == "out_of_memory"]
 
@@ -95,12 +116,29 @@ class StudyFinals:
         files = plugins.files_behind({job.backbone, job.method})
         self.store.save_result(_result(rerun, report), logits, files)
 
+    def _selection_reruns(self) -> list[Rerun]:
+        return list(dict.fromkeys(rerun for _, reruns in self._selection for rerun in reruns))
+
+    def _chosen_reruns(self) -> list[Rerun]:
+        reruns = [*self.final_reruns(), *self.control_reruns(), *self.sweep_reruns()]
+        return list(dict.fromkeys(reruns))
+
+    def _candidates(self) -> list[Candidate]:
+        found = []
+        for finalist, reruns in self._selection:
+            scores = tuple(r.validation if r else None for r in map(self.store.result, reruns))
+            found.append(Candidate(**finalist._asdict(), validation=scores))
+        return found
+
     def _choose(self) -> None:
-        ranking = selection.candidates(self.store, self._selection)
-        trial = ranking[0].trial
-        finals = tuple(Rerun(trial=trial, split=split, seed=seed) for split, seed in self._draws)
-        values = next(own.values for own in self.trials if own.number == trial)
-        self.choice = Choice(trial=trial, values=values, candidates=tuple(ranking), finals=finals)
+        ranking = selection.ranking(self._candidates(), [peer._candidates() for peer in self.pool])
+        chosen = Finalist(ranking[0].trial, ranking[0].shared)
+        self.choice = Choice(
+            trial=chosen.trial,
+            values=self.store.values(chosen.rerun(0, 0)),
+            candidates=tuple(ranking),
+            finals=tuple(chosen.rerun(split, seed) for split, seed in self._draws),
+        )
         if self.choice != self.store.choice():
             self.store.save_choice(self.choice)
 
@@ -108,61 +146,23 @@ class StudyFinals:
         return [rerun for rerun in reruns if self.store.result(rerun) is None]
 
 
-@dataclass(eq=False)
-class _Line:
-    finals: StudyFinals
-    queue: list[Rerun]
-    running: int = 0
-
-    @property
-    def label(self) -> str:
-        return str(self.finals.study.key)
-
-    @property
-    def done(self) -> int:
-        later = 0 if self.finals.choice else self.finals.after_choice
-        return self.finals.total - len(self.queue) - self.running - later
-
-
-class RerunSource:
-    """A JobSource. A study's final runs start as soon as its own selection is done."""
-
-    def __init__(self, studies: Sequence[StudyFinals]) -> None:
-        self._lines = [_Line(finals, finals.missing()) for finals in studies]
-        self._jobs: dict[Job, tuple[_Line, Rerun]] = {}
-        starts = {line.label: Start(line.done, line.finals.total) for line in self._lines}
-        self.progress = Progress(starts, "re-runs")
-
-    def waiting(self) -> list[str]:
-        return list(dict.fromkeys(line.finals.study.key.dataset for line in self._open_lines()))
-
-    def take(self, dataset: str) -> Job:
-        line = next(line for line in self._open_lines() if line.finals.study.key.dataset == dataset)
-        rerun = line.queue.pop(0)
-        line.running += 1
-        job = line.finals.job(rerun)
-        self._jobs[job] = line, rerun
-        return job
-
-    def starting(self, job: Job) -> None:
-        pass
-
-    def reported(self, job: Job, report: Report) -> bool:
-        return False
-
-    def ended(self, job: Job, report: Report) -> None:
-        line, rerun = self._jobs.pop(job)
-        before = line.done
-        line.finals.keep(rerun, job, report)
-        line.running -= 1
-        if not line.queue and not line.running:
-            line.queue = line.finals.missing()
-        # Final runs kept from an earlier choice of the same trial count as done too.
-        news = f"{rerun.name} {report.news}"
-        self.progress.advance(line.label, report.score, news, line.done - before)
-
-    def _open_lines(self) -> list[_Line]:
-        return sorted((line for line in self._lines if line.queue), key=lambda line: line.done)
+def planned(
+    folder: RunFolder,
+    run: RunRecord,
+    trials: Mapping[StudyKey, list[Trial]],
+    seeds: int,
+    spare: Path | None = None,
+) -> list[StudyFinals]:
+    """For each study of the run."""
+    found = {}
+    for study in run.studies:
+        store = FinalStore(folder, run, study, trials[study.key], spare)
+        found[study.key] = StudyFinals(store, run, study, trials[study.key], seeds)
+    for pool in selection.pools(run, trials):
+        members = [found[study.key] for study in pool]
+        for member, finalists in zip(members, selection.finalists(pool, trials), strict=True):
+            member.enter(members, finalists)
+    return list(found.values())
 
 
 def _draws(run: RunRecord, study: Study, seeds: int) -> list[tuple[int, int]]:
@@ -194,6 +194,7 @@ def _result(rerun: Rerun, report: Report) -> RerunResult:
         seconds=report.seconds,
         seconds_to_best=report.seconds_to_best,
         gpu_share=report.gpu_share,
+        hardware=report.hardware,
         curves=report.best.curves if report.best else {},
         explanation={name: values.tolist() for name, values in explanation.items()},
     )

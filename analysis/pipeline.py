@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from pydantic import BaseModel, Field
-
 from analysis.best import write_best
-from analysis.final_runs import RerunSource, StudyFinals
+from analysis.final_runs import StudyFinals, planned
 from analysis.formats.text import counted
+from analysis.options import Options
 from analysis.report import Written, write_report
+from analysis.rerun_source import RerunSource
 from analysis.results import StudyResult
 from analysis.scoring import scored
 from hgss_tune.data.library import reopen_dataset
@@ -20,14 +20,7 @@ from hgss_tune.execution.workers import Workers
 from hgss_tune.runs import plugin_copies
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import ranked, read_trials
-from hgss_tune.runs.record import MOST_SEEDS, RunRecord, StudyKey
-
-
-class Options(BaseModel):
-    """The flags of `summarize`, other than its resources."""
-
-    seeds: int | None = Field(None, ge=1, le=MOST_SEEDS)
-    out: Path | None = None
+from hgss_tune.runs.record import RunRecord, StudyKey
 
 
 def summarize(folders: Sequence[RunFolder], options: Options, resources: Resources) -> Written:
@@ -38,6 +31,7 @@ def summarize(folders: Sequence[RunFolder], options: Options, resources: Resourc
         raise InputError(f"--out {out} is a file. Name a folder.")
     runs = {folder: folder.read() for folder in folders}
     _refuse_clashes(folders, runs)
+    options.check(study.key for run in runs.values() for study in run.studies)
 
     with ExitStack() as locks:
         studies = {}
@@ -47,10 +41,7 @@ def summarize(folders: Sequence[RunFolder], options: Options, resources: Resourc
                 locks.enter_context(folder.locked("summarize"))
             plugin_copies.load(folder, run.plugins)
             trials = read_trials(folder, run.studies)
-            studies[folder] = [
-                StudyFinals(folder, run, study, trials[study.key], seeds or run.seeds, spare)
-                for study in run.studies
-            ]
+            studies[folder] = planned(folder, run, trials, seeds or run.seeds, spare)
         everything = [finals for own in studies.values() for finals in own]
         if not any(ranked(finals.trials) for finals in everything):
             raise InputError("No trial has a score yet, so there is nothing to summarize.")
@@ -60,7 +51,7 @@ def summarize(folders: Sequence[RunFolder], options: Options, resources: Resourc
         results = [result for f, run in runs.items() for result in scored(run, studies[f])]
         out = out or folders[0].report
         write_best(results, out / "best")
-        written = write_report(results, out)
+        written = write_report(results, out, options)
     say(f"The report is in {out}; open {out / 'index.html'}.")
     _tell_of_failures(everything, results)
     return written
@@ -95,7 +86,7 @@ def _tell_of_failures(studies: Sequence[StudyFinals], results: Sequence[StudyRes
 def _train_missing(
     folder: RunFolder, run: RunRecord, studies: list[StudyFinals], workers: Workers
 ) -> None:
-    unfinished = [finals for finals in studies if finals.missing()]
+    unfinished = [finals for finals in studies if finals.missing() or finals.undecided]
     if not unfinished:
         return
     workers.check([finals.study for finals in unfinished])
@@ -103,6 +94,9 @@ def _train_missing(
     chose_cpu = resources.device == "cpu" or resources.gpus == 0
     used_gpus = any(launch.device == "cuda" for launch in run.launches)
     if used_gpus and workers.hardware.device == "cpu" and not chose_cpu:
+        if all(not f.undecided and all(r.control for r in f.missing()) for f in unfinished):
+            say(f"{folder.path} lacks controls, which need a GPU as its search did. Left out.")
+            return
         command = shlex.join(["python", "-m", "analysis.summarize", str(folder.path)])
         raise InputError(
             f"The search in {folder.path} used GPUs, and there is none here. Where there is one, "

@@ -3,24 +3,29 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from analysis.cells import Benchmark, benchmarks_of, side_by_side
+from analysis.comparisons import comparisons, controls
 from analysis.diagnostics import diagnostics
-from analysis.figures import KINDS, pictures
+from analysis.figures import ACROSS_GRAPHS, KINDS, pictures
 from analysis.formats import spreadsheet
 from analysis.formats.latex import latex
 from analysis.formats.markdown import markdown
 from analysis.formats.page import notebook, page
 from analysis.formats.terminal import terminal
+from analysis.hints import hints
+from analysis.options import Options
+from analysis.pooling import AcrossGraphs, across_graphs
 from analysis.results import StudyResult
 from analysis.table import Section, Table, sections
 from analysis.tables import fairness
-from analysis.tables.differences import comparison_table, variant_table
+from analysis.tables.differences import comparison_table, pooled_table, variant_table
 from analysis.tables.graphs import graph_table
 from analysis.tables.scores import score_table, sweep_tables
 from analysis.tables.timing import timing_table
-from analysis.verdicts import verdicts
+from analysis.verdicts import pooled_verdicts, verdicts
 from hgss_tune.files import replacing
 from hgss_tune.runs.trial_sheet import trial_sheet
 from hgss_tune.spreadsheet import Sheet
@@ -45,29 +50,33 @@ class Written:
     """The same in HTML."""
 
 
-def write_report(results: list[StudyResult], out: Path) -> Written:
-    benchmarks = benchmarks_of(results)
+def write_report(results: list[StudyResult], out: Path, options: Options | None = None) -> Written:
+    benchmarks = benchmarks_of(results, options)
+    pooled = across_graphs(benchmarks)
+    lead = sections({ACROSS_GRAPHS: [pooled_verdicts(pooled)]})
     sweeps = [table for benchmark in benchmarks for table in sweep_tables(benchmark)]
     judged = sections({"Verdicts": map(verdicts, benchmarks)})
     doubts = sections({"Diagnostics": map(diagnostics, benchmarks)})
     scores = sections({"Test scores": _score_tables(benchmarks), "Sweeps": sweeps})
-    details, appendix = _details(benchmarks), _appendix(benchmarks, results)
+    details, appendix = _details(benchmarks, pooled), _appendix(benchmarks, results)
     figures = pictures(benchmarks)
     title = ", ".join(dict.fromkeys(benchmark.dataset for benchmark in benchmarks))
     sheets = {
         "results": spreadsheet.results_sheet(benchmarks),
         "trials": trial_sheet({result.study.key: result.trials for result in results}),
-        "comparisons": spreadsheet.comparisons_sheet(benchmarks),
+        "comparisons": spreadsheet.comparisons_sheet(chain(*map(comparisons, benchmarks))),
+        "controls": spreadsheet.comparisons_sheet(chain(*map(controls, benchmarks))),
+        "pooled": spreadsheet.pooled_sheet(pooled),
         **({"sweeps": spreadsheet.sweeps_sheet(benchmarks)} if sweeps else {}),
         "tables": spreadsheet.tables_sheet(benchmarks),
     }
     texts = {
         **{f"{name}.csv": sheet.csv() for name, sheet in sheets.items()},
-        "tables.md": markdown([*scores, *judged, *doubts, *details]),
+        "tables.md": markdown([*lead, *scores, *judged, *doubts, *details]),
         "tables.tex": latex([*scores, *details]),
         "appendix.md": markdown(appendix),
         "appendix.tex": latex(appendix),
-        "index.html": page(title, [*judged, *scores, *doubts, *details], figures, appendix),
+        "index.html": page(title, [*lead, *judged, *scores, *doubts, *details], figures, appendix),
     }
     _replace_files(
         out,
@@ -79,7 +88,8 @@ def write_report(results: list[StudyResult], out: Path) -> Written:
     )
 
     one_by_one = [score_table([benchmark]) for benchmark in benchmarks]
-    digest = [*sections({"Test scores": one_by_one, "Sweeps": sweeps}), *judged, *doubts]
+    tables = sections({"Test scores": one_by_one, "Sweeps": sweeps})
+    digest = [*lead, *tables, *judged, *doubts]
     return Written(out, sheets, terminal(digest), notebook(digest))
 
 
@@ -93,10 +103,15 @@ def _score_tables(benchmarks: Sequence[Benchmark]) -> list[Table]:
     ]
 
 
-def _details(benchmarks: Sequence[Benchmark]) -> list[Section]:
+def _details(benchmarks: Sequence[Benchmark], pooled: AcrossGraphs) -> list[Section]:
     return sections(
         {
-            "Comparisons": [*map(comparison_table, benchmarks), *map(variant_table, benchmarks)],
+            "Comparisons": [
+                pooled_table(pooled),
+                *map(comparison_table, benchmarks),
+                *map(variant_table, benchmarks),
+            ],
+            "Tuning hints": map(hints, benchmarks),
             "Time": map(timing_table, side_by_side(benchmarks, NARROW)),
             "Datasets": [graph_table(benchmarks)],
         }
@@ -110,6 +125,7 @@ def _appendix(benchmarks: Sequence[Benchmark], results: Sequence[StudyResult]) -
                 *map(fairness.unequal_treatment, benchmarks),
                 *map(fairness.budget_table, benchmarks),
                 fairness.versions_table(results),
+                fairness.final_hardware_table(benchmarks),
             ],
             "Ranges and chosen settings": [
                 fairness.settings_table(benchmark, cell)

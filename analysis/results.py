@@ -1,6 +1,6 @@
 """Everything that a report is made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hgss_tune.runs.finals import Choice, RerunResult
 from hgss_tune.runs.folder import RunFolder
@@ -13,6 +13,8 @@ class FinalRun:
     result: RerunResult
     scores: dict[str, float]
     """On the test nodes, in percent, by group. Empty unless the training completed."""
+    nodes: dict[str, int] = field(default_factory=dict)
+    """The groups' sizes."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class StudyResult:
     finals: list[FinalRun]
     sweeps: list[FinalRun]
     """Final runs with one setting changed, which `result.rerun.change` names."""
+    controls: list[FinalRun] = field(default_factory=list)
+    """The final runs again, with the penalty off."""
 
     @property
     def dataset(self) -> DatasetRecord:

@@ -1,56 +1,182 @@
-"""The paired t-test with Nadeau and Bengio's correction, and Holm's. See docs/report.md."""
+"""Tests of a difference and of equivalence, on one graph and across graphs. See docs/verdicts.md."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Literal
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 
 ALPHA = 0.05
 _ROUNDING = 1e-4
 """In points. Scores are computed in float32, so equal ones can differ by less than this."""
+_SPLIT_NOISE_BOUND = 0.9
+"""Split noise is taken at this upper confidence bound (benchmarks/false_verdicts.py)."""
+
+Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean difference with its standard error, for Student's t."""
+
+    mean: float
+    error: float
+    """0 if it is unknown: equal differences, as a few runs often give, are no certainty."""
+    freedom: int
+    least_error: float = 0.0
+    """What the scores' coarseness leaves open. Equivalence is never claimed on less."""
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided."""
+        if not self.error:
+            return 1.0
+        return float(2 * stats.t.sf(abs(self.mean) / self.error, self.freedom))
+
+    def p_equivalent(self, margin: float) -> float:
+        """The larger p-value of the two one-sided tests against ±margin (Schuirmann 1987)."""
+        error = max(self.error, self.least_error)
+        if not (error and self.freedom):
+            return 1.0
+        return float(stats.t.sf((margin - abs(self.mean)) / error, self.freedom))
+
+    def half_width(self, alpha: float = ALPHA) -> float:
+        """The smallest mean difference that is significant at `alpha`, given this error."""
+        return float(stats.t.isf(alpha / 2, self.freedom)) * self.error
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        if not self.error:
+            return None
+        return self.mean - self.half_width(), self.mean + self.half_width()
 
 
 @dataclass(frozen=True)
 class PairedTest:
-    differences: tuple[float, ...]
+    runs: Sequence[Sequence[float]]
+    """The differences of paired runs, by split. Where a graph has one split, each is by itself."""
     overlap: float
     """n₂/n₁, test nodes over the nodes learned from; 0 where the differences are independent."""
+    node: float = 0.0
+    """The points that one test node is worth."""
+
+    @cached_property
+    def differences(self) -> tuple[float, ...]:
+        return tuple(map(fmean, self.runs))
 
     @property
     def mean(self) -> float:
-        return float(np.mean(self.differences))
+        return fmean(self.differences)
 
     @property
     def wins(self) -> int:
         return sum(difference > _ROUNDING for difference in self.differences)
 
     @property
-    def has_spread(self) -> bool:
-        """Equal differences, as a few runs on a few nodes often give, do not mean certainty."""
-        return bool(np.ptp(self.differences) > _ROUNDING)
+    def counts(self) -> list[int]:
+        return [len(own) for own in self.runs]
 
-    def standard_error(self, pairs: int) -> float:
-        """Of a mean of that many such differences (Nadeau and Bengio 2003)."""
-        return float(np.std(self.differences, ddof=1)) * math.sqrt(1 / pairs + self.overlap)
+    @cached_property
+    def seed_variance(self) -> float | None:
+        """Of one difference, from run to run on one split. It takes repeats to know it."""
+        repeats = sum(self.counts) - len(self.runs)
+        squares = sum(len(own) * float(np.var(own)) for own in self.runs)
+        return squares / repeats if repeats else None
+
+    def split_variance(self, seed_variance: float) -> float:
+        """Of the difference that endless seeds would give, from split to split."""
+        return max(self._between - seed_variance * _thinning(self.counts), 0.0)
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        return self._estimate(self.counts, self._between, self.seed_variance or 0.0)
+
+    def outlook(self, counts: Sequence[int], guess: float = 0.0) -> Estimate:
+        """With that many runs on each split, if the mean and the noise stay as they are.
+
+        `guess` stands for the seed variance where no split has a repeat.
+        """
+        seed = min(guess, self._between) if self.seed_variance is None else self.seed_variance
+        return self._estimate(counts, self.split_variance(seed) + seed * _thinning(counts), seed)
+
+    @cached_property
+    def _between(self) -> float:
+        return float(np.var(self.differences, ddof=1)) if len(self.runs) > 1 else 0.0
+
+    def _estimate(self, counts: Sequence[int], between: float, seed: float) -> Estimate:
+        splits, repeats = len(counts), sum(counts) - len(counts)
+        variance = between / splits + self.overlap * between  # Nadeau and Bengio 2003
+        if repeats and splits > 1:
+            # Seed noise is independent from run to run, so the overlap does not multiply it.
+            from_seeds = seed * _thinning(counts)
+            surely = from_seeds * stats.f.isf(_SPLIT_NOISE_BOUND, splits - 1, repeats)
+            variance = max(between, from_seeds) / splits + self.overlap * max(between - surely, 0)
+        varies = len(self.runs) > 1 and np.ptp(np.concatenate(self.runs)) > _ROUNDING
+        error = math.sqrt(variance) if varies else 0.0
+        return Estimate(self.mean, error, splits - 1, self.node / math.sqrt(sum(counts)))
+
+
+def _thinning(counts: Sequence[int]) -> float:
+    """The share of a run's seed variance that is left in a split's mean."""
+    return fmean(1 / count for count in counts)
+
+
+def random_effects(graphs: Sequence[Estimate]) -> tuple[Estimate, float]:
+    """The mean of two or more independent graphs, and τ, the spread of their true differences."""
+    means = np.array([graph.mean for graph in graphs])
+    variances = np.array([max(graph.error, graph.least_error) for graph in graphs]) ** 2
+
+    def excess(tau_squared: float) -> float:  # Paule and Mandel 1982
+        weights = 1 / (variances + tau_squared)
+        return weights @ (means - np.average(means, weights=weights)) ** 2 - (len(graphs) - 1)
+
+    tau_squared = optimize.brentq(excess, 0, 2 * means.var(ddof=1)) if excess(0) > 0 else 0.0
+    # The errors are themselves estimates, so none may win all the weight by being small by luck.
+    weights = 1 / (variances + max(tau_squared, np.median(variances)))
+    shares = weights / weights.sum()
+    mean = shares @ means
+    modelled = shares**2 @ (variances + tau_squared)
+    observed = shares**2 @ ((means - mean) / (1 - shares)) ** 2  # the sandwich, as HC3
+    error = math.sqrt(max(modelled, observed))
+    return Estimate(float(mean), error, len(graphs) - 1), math.sqrt(tau_squared)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """An estimate in its family of tests, with Holm's correction."""
+
+    estimate: Estimate
+    margin: float
+    adjusted_p: float
+    adjusted_p_equivalent: float
+    level: float
+    """What the correction asks of this test's own p-value, with the others as they are."""
+    level_equivalent: float
 
     @property
-    def p_value(self) -> float:
-        """Two-sided."""
-        if not self.has_spread:
-            return 1.0
-        pairs = len(self.differences)
-        return float(2 * stats.t.sf(abs(self.mean) / self.standard_error(pairs), pairs - 1))
+    def verdict(self) -> Verdict:
+        if self.adjusted_p <= ALPHA:
+            return "better" if self.estimate.mean > 0 else "worse"
+        return "equivalent" if self.adjusted_p_equivalent <= ALPHA else "inconclusive"
 
-    def margin(self, alpha: float = ALPHA, pairs: int | None = None) -> float:
-        """The smallest mean difference that is significant at `alpha`, given this spread."""
-        pairs = pairs or len(self.differences)
-        return float(stats.t.isf(alpha / 2, pairs - 1)) * self.standard_error(pairs)
+    def settled_by(self, other: Estimate) -> bool:
+        """Whether that estimate, in this one's place, would get a verdict."""
+        equivalent = other.p_equivalent(self.margin) <= self.level_equivalent
+        return equivalent or other.p_value <= self.level
 
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        return (self.mean - self.margin(), self.mean + self.margin()) if self.has_spread else None
+
+def judged(family: Sequence[Estimate], margin: float) -> list[Judgement]:
+    kinds = [e.p_value for e in family], [e.p_equivalent(margin) for e in family]
+    adjusted = [holm(p_values) for p_values in kinds]
+    levels = [[holm_level(p[:at] + p[at + 1 :]) for at in range(len(p))] for p in kinds]
+    return [
+        Judgement(estimate, margin, *figures)
+        for estimate, *figures in zip(family, *adjusted, *levels, strict=True)
+    ]
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

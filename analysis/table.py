@@ -8,10 +8,6 @@ class Best(str):
     """An entry to print in bold."""
 
 
-class Second(str):
-    """An entry to underline."""
-
-
 Row = Sequence[str]
 
 

@@ -31,11 +31,11 @@ from hgss_tune.methods.base import Method, descend
 from hgss_tune.settings import Fidelity, Settings
 from hgss_tune.spaces import plugins
 from hgss_tune.spaces.plugins import register
-from hgss_tune.toml_files import validated
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from analysis.options import Options
     from analysis.report import Written
 
 __all__ = [
@@ -83,6 +83,8 @@ def search(
     time_budget: str | float | timedelta | None = None,
     dry_run: bool = False,
     summarize: bool = False,
+    against: _Names | None = None,
+    margin: float | None = None,
     data_dir: _Path | None = None,
     **resources: Any,
 ) -> Run:
@@ -115,12 +117,15 @@ def search(
             keywords.as_paths("plugin", plugin),
             keywords.as_path("warm_start", warm_start),
         )
+        verdicts = _verdict_keywords(against, margin)
+        options = _options(verdicts)
         planned = Search(order)
+        options.check(study.key for study in (*planned.asked.studies, *planned.stored().studies))
         if dry_run:
             print(*describe(planned, machines), sep="\n")
         else:
             planned.run(machines, deadline)
-    run = Run(planned.folder.path, cache_folder, machines)
+    run = Run(planned.folder.path, cache_folder, machines, verdicts)
     if summarize and not dry_run:
         run.summarize()
     return run
@@ -133,17 +138,19 @@ def open_run(path: _Path | None = None, *, data_dir: _Path | None = None) -> Run
     given = keywords.as_path("path", path)
     folder = RunFolder(given) if given else latest_run()
     folder.read()
-    return Run(folder.path, keywords.as_path("data_dir", data_dir), Resources.asked({}))
+    return Run(folder.path, keywords.as_path("data_dir", data_dir), Resources.asked({}), {})
 
 
 class Run:
     """A run folder, from `search` or `open_run`. It can stand wherever its path can."""
 
-    def __init__(self, path: Path, data_dir: Path | None, resources: Resources) -> None:
+    def __init__(
+        self, path: Path, data_dir: Path | None, resources: Resources, verdicts: dict[str, Any]
+    ) -> None:
         self.path = path
         # As they are now, since a notebook may change its working folder.
         self._absolute, self._data_dir = path.absolute(), data_dir and data_dir.absolute()
-        self._resources = resources
+        self._resources, self._verdicts = resources, verdicts
 
     def __fspath__(self) -> str:
         return str(self.path if self.path.absolute() == self._absolute else self._absolute)
@@ -166,13 +173,15 @@ class Run:
         *others: _Path,
         seeds: int | None = None,
         out: _Path | None = None,
+        against: _Names | None = None,
+        margin: float | None = None,
         data_dir: _Path | None = None,
         **resources: Any,
     ) -> Results:
         """Choose each study's configuration, train it with several seeds, and write the report.
 
         `others` are more runs for the same report. The keywords are the flags of `summarize`.
-        Without any resources, it uses those of the `search` call that returned this run.
+        The resources, `against` and `margin` default to those of the `search` that gave this run.
         """
         from hgss_tune.runs.folder import RunFolder
 
@@ -182,7 +191,7 @@ class Run:
             from analysis import pipeline
 
             asked = {"seeds": seeds, "out": keywords.as_path("out", out)}
-            options = validated(pipeline.Options, asked, "The flags")
+            options = _options(asked | self._verdicts | _verdict_keywords(against, margin))
             return Results(pipeline.summarize(folders, options, machines))
 
 
@@ -197,9 +206,13 @@ class Results:
         """As `results.csv`."""
         self.comparisons: pd.DataFrame = written.sheets["comparisons"].frame()
         """As `comparisons.csv`."""
+        self.controls: pd.DataFrame = written.sheets["controls"].frame()
+        """As `controls.csv`."""
+        self.pooled: pd.DataFrame = written.sheets["pooled"].frame()
+        """As `pooled.csv`."""
 
     def show(self) -> None:
-        """Print it, with bold and underlined scores where the output is a terminal."""
+        """Print it, with bold text where the output is a terminal."""
         import typer
 
         typer.echo(self._written.terminal)
@@ -218,6 +231,17 @@ def _resources(function: Any, given: Mapping[str, Any]) -> Resources:
     for name in given.keys() - Resources.model_fields.keys():
         raise unknown("keyword", name, [*own, *Resources.model_fields])
     return Resources.asked(given)
+
+
+def _verdict_keywords(against: _Names | None, margin: float | None) -> dict[str, Any]:
+    given = {"against": keywords.as_names("against", against), "margin": margin}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _options(given: Mapping[str, Any]) -> Options:
+    with own_analysis():
+        from analysis.options import Options
+    return Options.asked(given)
 
 
 @contextmanager

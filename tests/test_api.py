@@ -47,6 +47,7 @@ def test_the_frames_are_the_reports_files_and_the_command_gives_the_same(tmp_pat
         ({"time_budget": -1}, "30m"),
         ({"executor": "threads"}, "'inline'"),
         ({"cpus": 0}, "cpus = 0"),
+        ({"margin": 0}, "0.001 to 50"),
     ],
 )
 def test_bad_input_is_an_input_error_and_leaves_nothing(keywords, message, tmp_path, monkeypatch):

@@ -4,12 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from analysis.cells import Benchmark
-from analysis.figures import learned, populations, scores, search
+from analysis.figures import differences, learned, populations, scores, search
 from analysis.figures.canvas import Drawing, paper_style, rendered
 from hgss_tune.runs.record import file_name
 
+ACROSS_GRAPHS = "Across graphs"
+
 # By the start of their files' names: the heading on the page, and what draws them.
 KINDS: dict[str, tuple[str, Callable[[Sequence[Benchmark]], Iterator[Drawing]]]] = {
+    "forest": (ACROSS_GRAPHS, differences.forests),
+    "penalty": ("The penalty and the settings", differences.penalties),
     "shift": ("Severe shifts", scores.shift_bars),
     "ablation": ("Variants and ablations", scores.ablations),
     "sweep": ("One setting at a time", scores.sweeps),

@@ -66,8 +66,15 @@ def breakdowns(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
                 ax.set_ylim(*np.clip(ax.get_ylim(), -2, 102))
                 if len(bins) <= _MOST_NAMED_CLASSES:
                     name_columns(figure, ax, bins)
+                    sizes = [f"{benchmark.sizes[f'{kind}:{b}']:,}" for b in places]
+                    top = ax.secondary_xaxis("top")
+                    top.set_xticks(
+                        places, sizes, color="0.4", fontsize=5.5, rotation=90 * (len(bins) > 8)
+                    )
+                    top.tick_params(length=0, pad=1)
+                    top.spines["top"].set_visible(False)
             legend_below(figure, axes[0])
-            caption = f"{benchmark.title}. {_SPREAD} Empty groups have no point."
+            caption = f"{benchmark.title}. {_SPREAD} Grey numbers are the groups' nodes."
             yield Drawing(figure, subject_of(benchmark), caption)
 
 

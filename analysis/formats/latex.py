@@ -8,7 +8,7 @@ from pylatexenc import latexencode
 
 from analysis.cells import batches
 from analysis.formats.text import printable
-from analysis.table import Best, Remarks, Row, Second, Section, Table
+from analysis.table import Best, Remarks, Row, Section, Table
 
 _ROWS_PER_PAGE = 40
 _FLOATS_WAITING = 16  # LaTeX stops when too many floats wait for a page
@@ -35,6 +35,9 @@ _MACROS = {
     ord("|"): r"\textbar",
     ord('"'): r"\texttt{\char34}",
     ord("`"): r"\texttt{\char18}",
+    ord("↑"): r"$\uparrow$",
+    ord("↓"): r"$\downarrow$",
+    ord("≈"): r"$\approx$",
     ord("†"): r"$^\dagger$",
     ord("‡"): r"$^\ddagger$",
 }
@@ -115,9 +118,7 @@ def _row(row: Row) -> str:
 
 def _entry(entry: str) -> str:
     text = re.sub(r"(?<![\w-])-(?=\d)", "$-$", _escaped(entry))
-    if isinstance(entry, Best):
-        return rf"\textbf{{{text}}}"
-    return rf"\underline{{{text}}}" if isinstance(entry, Second) else text
+    return rf"\textbf{{{text}}}" if isinstance(entry, Best) else text
 
 
 def _escaped(text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from tabulate import tabulate
 
 from analysis.formats.text import printable
-from analysis.table import Best, Remarks, Second, Section, Table
+from analysis.table import Best, Remarks, Section, Table
 
 # An underscore between two letters or digits is plain text, and most settings' names have one.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
@@ -43,9 +43,7 @@ def _table(table: Table) -> str:
 
 def _entry(entry: str) -> str:
     text = _escaped(entry)
-    if isinstance(entry, Best):
-        return f"**{text}**"
-    return f"<ins>{text}</ins>" if isinstance(entry, Second) else text
+    return f"**{text}**" if isinstance(entry, Best) else text
 
 
 def _escaped(text: str) -> str:

@@ -11,7 +11,7 @@ import jinja2
 from analysis.cells import grouped
 from analysis.figures import Picture
 from analysis.formats.text import printable
-from analysis.table import Best, Second, Section, Table
+from analysis.table import Best, Section, Table
 
 
 def page(
@@ -24,6 +24,7 @@ def page(
         title=title,
         sections=sections,
         figures=grouped(pictures, lambda picture: picture.heading),
+        titles=[section.title for section in sections],
         appendix=appendix,
     )
 
@@ -49,7 +50,6 @@ def _template(name: str) -> jinja2.Template:
     environment.tests |= {
         "table": lambda part: isinstance(part, Table),
         "best": lambda entry: isinstance(entry, Best),
-        "second": lambda entry: isinstance(entry, Second),
     }
     return environment.get_template(name)
 

@@ -1,20 +1,25 @@
 """The CSV files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
 from typing import SupportsFloat
 
 import numpy as np
 
 from analysis.cells import GROUPS, Benchmark, Model, group_scores
-from analysis.comparisons import comparisons
+from analysis.comparisons import Comparison
+from analysis.outlook import LEAST_PAIRS, seeds_to_settle, smallest_gains
+from analysis.pooling import AcrossGraphs
 from analysis.results import FinalRun
+from analysis.statistics import Judgement
 from analysis.tables.scores import score_table
-from analysis.verdicts import smallest_gains
 from hgss_tune.data.holdout import group_metric
 from hgss_tune.spreadsheet import Line, Sheet
 
 _CELL = ("dataset", "shift", "backbone", "method", "variant")
-_SCORES = ("group", "metric", "mean", "std", "n")
+_SCORES = ("group", "metric", "mean", "std", "n", "nodes")
+_JUDGED = ("difference", "interval_low", "interval_high", "p", "p_holm", "verdict")
+_EQUIVALENCE = ("margin", "p_equivalent", "p_equivalent_holm")
 
 
 def results_sheet(benchmarks: Sequence[Benchmark]) -> Sheet:
@@ -28,11 +33,11 @@ def results_sheet(benchmarks: Sequence[Benchmark]) -> Sheet:
 
 
 def tables_sheet(benchmarks: Sequence[Benchmark]) -> Sheet:
-    """The score tables as they are printed, marks included."""
+    """The score tables as they are printed, but for the verdicts and the groups' sizes."""
     lines = [
         [benchmark.dataset, benchmark.shift, benchmark.protocol, benchmark.record.metric, *row]
         for benchmark in benchmarks
-        for row in score_table([benchmark]).rows
+        for row in score_table([benchmark], marked=False).rows
     ]
     return Sheet(["dataset", "shift", "protocol", "metric", "backbone", "method", *GROUPS], lines)
 
@@ -49,27 +54,67 @@ def sweeps_sheet(benchmarks: Sequence[Benchmark]) -> Sheet:
     return Sheet([*_CELL, "protocol", "setting", "value", *_SCORES], lines)
 
 
-def comparisons_sheet(benchmarks: Sequence[Benchmark]) -> Sheet:
+def comparisons_sheet(family: Iterable[Comparison]) -> Sheet:
     header = [
         *(*_CELL, "protocol", "baseline_backbone", "baseline_method", "group", "metric"),
-        *("paired_over", "n", "wins", "difference", "interval_low", "interval_high"),
-        *("p", "p_holm", "verdict", "smallest_gain", "smallest_gain_10_seeds"),
+        *("paired_over", "n", "wins", *_JUDGED, "smallest_gain", "smallest_gain_10_seeds"),
+        *(*_EQUIVALENCE, "runs", "seed_std", "split_std", "seeds_to_settle"),
     ]
-    lines = [
-        [
-            *_cell(benchmark, c.cell.model),
-            *(c.baseline.model.backbone, c.baseline.model.method),
-            *(benchmark.primary_group, benchmark.record.metric),
-            "seeds" if benchmark.record.num_splits == 1 else "splits",
-            *(len(c.test.differences), c.test.wins),
-            *map(_rounded, (c.test.mean, *(c.test.interval or (None, None)))),
-            *(c.test.p_value, c.adjusted_p, c.verdict),
-            *map(_rounded, smallest_gains(c)),
-        ]
-        for benchmark in benchmarks
-        for c in comparisons(benchmark)
+    return Sheet(header, [*map(_comparison, family)])
+
+
+def pooled_sheet(pooled: AcrossGraphs) -> Sheet:
+    header = [
+        *("backbone", "method", "variant", "baseline_backbone", "baseline_method", "metric"),
+        *("paired_over", "n", "wins", *_JUDGED, *_EQUIVALENCE, "ties", "losses", "tau", "graphs"),
+        *(f"control_{name}" for name in _JUDGED),
     ]
+    lines = []
+    for own in pooled.comparisons:
+        control, (wins, ties, losses) = pooled.controls.get(own.model), own.record
+        metrics = dict.fromkeys(c.benchmark.record.metric for c in own.members)
+        lines.append(
+            [
+                *(
+                    *own.model,
+                    *own.baseline[:2],
+                    "; ".join(metrics),
+                    "graphs",
+                    len(own.graphs),
+                    wins,
+                ),
+                *(*_judged(own.judgement), *_equivalence(own.judgement), ties, losses),
+                *(_rounded(own.tau), "; ".join(graph.name for graph in own.graphs)),
+                *(_judged(control.judgement) if control else [None] * len(_JUDGED)),
+            ]
+        )
     return Sheet(header, lines)
+
+
+def _comparison(c: Comparison) -> Line:
+    benchmark, test, seed = c.benchmark, c.test, c.test.seed_variance
+    noise = [None, None] if seed is None else np.sqrt([seed, test.split_variance(seed)]).tolist()
+    open_question = c.verdict == "inconclusive" and len(test.differences) >= LEAST_PAIRS
+    return [
+        *(*_cell(benchmark, c.cell.model), *c.baseline.model[:2]),
+        *(benchmark.primary_group, benchmark.record.metric),
+        "seeds" if benchmark.record.num_splits == 1 else "splits",
+        *(len(test.differences), test.wins, *_judged(c.judgement)),
+        *map(_rounded, smallest_gains(c)),
+        *(*_equivalence(c.judgement), sum(test.counts), *map(_rounded, noise)),
+        seeds_to_settle(c) if open_question else None,
+    ]
+
+
+def _judged(judgement: Judgement) -> Line:
+    estimate = judgement.estimate
+    points = map(_rounded, (estimate.mean, *(estimate.interval or (None, None))))
+    return [*points, estimate.p_value, judgement.adjusted_p, judgement.verdict]
+
+
+def _equivalence(judgement: Judgement) -> Line:
+    margin = judgement.margin
+    return [margin, judgement.estimate.p_equivalent(margin), judgement.adjusted_p_equivalent]
 
 
 def _cell(benchmark: Benchmark, model: Model) -> Line:
@@ -83,7 +128,9 @@ def _scores(benchmark: Benchmark, finals: Sequence[FinalRun]) -> Iterator[Line]:
         metric = group_metric(group, benchmark.record.metric)
         mean = np.mean(scores) if scores else None
         std = np.std(scores, ddof=1) if len(scores) > 1 else None
-        yield [group, metric, _rounded(mean), _rounded(std), len(scores)]
+        sizes = [f.nodes[group] for f in finals if group in f.scores and group in f.nodes]
+        nodes = round(fmean(sizes)) if sizes else benchmark.sizes.get(group)
+        yield [group, metric, _rounded(mean), _rounded(std), len(scores), nodes]
 
 
 def _rounded(points: SupportsFloat | None) -> float | None:

@@ -8,14 +8,14 @@ import typer
 from tabulate import tabulate
 
 from analysis.formats.text import printable
-from analysis.table import Best, Remarks, Second, Section, Table
+from analysis.table import Best, Remarks, Section, Table
 
 WIDTH = 80
 _GAP = 2
 
 
 def terminal(sections: Iterable[Section]) -> str:
-    """With a terminal's codes for bold and underlined text."""
+    """With a terminal's codes for bold text."""
     paragraphs = []
     for section in sections:
         paragraphs.append(typer.style(section.title, bold=True) + "\n" + "=" * len(section.title))
@@ -39,9 +39,8 @@ def _table(table: Table) -> list[str]:
     for row, entries in zip(rows, table.rows, strict=True):
         row[name] = _wrapped(row[name], room)
         for column, entry in enumerate(entries):
-            if isinstance(entry, Best | Second):
-                best = isinstance(entry, Best)
-                row[column] = typer.style(row[column], bold=best, underline=not best)
+            if isinstance(entry, Best):
+                row[column] = typer.style(row[column], bold=True)
     align = ["left"] * table.labels + ["right"] * (len(widths) - table.labels)
     grid = tabulate([table.header, *rows], tablefmt="plain", colalign=align, disable_numparse=True)
     header, *lines = grid.splitlines()

@@ -1,6 +1,6 @@
 """Wording that every format shares."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -23,5 +23,16 @@ def setting_text(value: Value) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+def settings_text(values: Mapping[str, Value]) -> str:
+    return ", ".join(f"{key} = {setting_text(value)}" for key, value in values.items())
+
+
+def counted(count: float, noun: str, plural: str = "") -> str:
+    return f"{count:g} {noun if count == 1 else plural or noun + 's'}"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"

@@ -1,48 +1,88 @@
-"""Paired differences: of methods from their baselines, and of variants from their methods."""
+"""Paired differences: from baselines, from controls, of variants, and pooled across graphs."""
 
 from collections.abc import Sequence
 
 from analysis.cells import Benchmark
-from analysis.comparisons import Difference, comparisons, variant_differences
-from analysis.formats.text import ABSENT
+from analysis.comparisons import Comparison, Difference, comparisons, controls, variant_differences
+from analysis.formats.text import ABSENT, settings_text
+from analysis.pooling import AcrossGraphs, Pooled
+from analysis.statistics import Estimate, Judgement
 from analysis.table import Row, Table
 from analysis.tables.names import HEADER, fidelity_note, marked, names
-from analysis.verdicts import pairing_note, verdict_notes
+from analysis.verdicts import pairing_note, pooled_notes, shown_interval, verdict_notes
 
-_HEADER = (*HEADER, "Against", "Difference", "95% interval", "Wins")
+_HEADER = (*HEADER, "Against", "Difference", "95% interval")
+_JUDGED = ("Holm's p", "p of equivalence", "Verdict")
+_CONTROL = "its control"
 
 
 def comparison_table(benchmark: Benchmark) -> Table:
-    family = comparisons(benchmark)
-    rows = [[*_row(c), _p_value(c.adjusted_p), c.verdict] for c in family]
-    notes = [*verdict_notes(benchmark, len(family)), *_legend(family)]
-    header = [*_HEADER, "Holm's p", "Verdict"]
-    return Table(f"Against ERM: {benchmark.title}", header, [rows], notes, len(HEADER) + 1)
+    family, controlled = comparisons(benchmark), controls(benchmark)
+    blocks = [[_judged_row(c) for c in own] for own in (family, controlled) if own]
+    everything = [*family, *controlled]
+    switches = {c.cell.model.method: c.cell.model.declared.control for c in controlled}
+    notes = [
+        *verdict_notes(benchmark, everything),
+        *(f"The control of {name} has {settings_text(own)}." for name, own in switches.items()),
+        *_legend(everything),
+    ]
+    header = [*_HEADER, "Wins", *_JUDGED]
+    return Table(f"Against baselines: {benchmark.title}", header, blocks, notes, len(HEADER) + 1)
 
 
 def variant_table(benchmark: Benchmark) -> Table:
     found = variant_differences(benchmark)
     notes = [pairing_note(benchmark), "These get no verdict and no correction.", *_legend(found)]
     title = f"Variants against their method: {benchmark.title}"
-    return Table(title, _HEADER, [[*map(_row, found)]], notes, len(HEADER) + 1)
+    return Table(title, [*_HEADER, "Wins"], [[*map(_row, found)]], notes, len(HEADER) + 1)
+
+
+def pooled_table(pooled: AcrossGraphs) -> Table:
+    families = [own for own in (pooled.comparisons, list(pooled.controls.values())) if own]
+    everything = [own for family in families for own in family]
+    models = [model for own in everything for model in (own.model, own.baseline)]
+    notes = [*pooled_notes(everything), fidelity_note(models)] if everything else []
+    blocks = [[*map(_pooled_row, family)] for family in families]
+    header = [*_HEADER, "Wins/ties/losses", *_JUDGED]
+    return Table("Across graphs", header, blocks, notes, len(HEADER) + 1)
 
 
 def _row(difference: Difference) -> Row:
-    test = difference.test
+    test, (model, baseline) = difference.test, difference.models
     return [
-        *names(difference.cell.model),
-        marked(difference.baseline.model),
-        f"{test.mean:+z.2f}" + ("*" if difference.unequal_budgets else ""),
-        "{:+z.2f} to {:+z.2f}".format(*test.interval) if test.interval else ABSENT,
+        *names(model),
+        _CONTROL if baseline == model else marked(baseline),
+        *_estimate(test.estimate, difference.unequal_budgets),
         f"{test.wins}/{len(test.differences)}",
     ]
 
 
+def _judged_row(comparison: Comparison) -> Row:
+    return [*_row(comparison), *_judgement(comparison.judgement)]
+
+
+def _pooled_row(pooled: Pooled) -> Row:
+    return [
+        *names(pooled.model),
+        _CONTROL if pooled.baseline == pooled.model else marked(pooled.baseline),
+        *_estimate(pooled.judgement.estimate),
+        "/".join(map(str, pooled.record)),
+        *_judgement(pooled.judgement),
+    ]
+
+
+def _estimate(estimate: Estimate, starred: bool = False) -> Row:
+    interval = shown_interval(estimate)
+    bounds = "{:+z.2f} to {:+z.2f}".format(*interval) if interval else ABSENT
+    return [f"{estimate.mean:+z.2f}{'*' if starred else ''}", bounds]
+
+
+def _judgement(judgement: Judgement) -> Row:
+    p_values = judgement.adjusted_p, judgement.adjusted_p_equivalent
+    return [*("< 0.001" if p < 0.001 else f"{p:.3f}" for p in p_values), judgement.verdict]
+
+
 def _legend(differences: Sequence[Difference]) -> list[str]:
     unequal = any(difference.unequal_budgets for difference in differences)
-    models = [cell.model for d in differences for cell in (d.cell, d.baseline)]
+    models = [model for difference in differences for model in difference.models]
     return [*(["* The budgets are unequal or unspent."] if unequal else []), fidelity_note(models)]
-
-
-def _p_value(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"{p:.3f}"

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from analysis.cells import Benchmark, Cell
+from analysis.cells import Benchmark, Cell, grouped
 from analysis.diagnostics import budget_text, range_text, unequal_ranges
 from analysis.formats.text import ABSENT, setting_text
 from analysis.results import StudyResult
@@ -49,10 +49,11 @@ def settings_table(benchmark: Benchmark, cell: Cell) -> Table:
         values = (setting_text(own[key]) if key in own else ABSENT for own in chosen)
         rows.append([key, "; ".join(ranges), *values])
     trials = [str(result.choice.trial) if result.choice else ABSENT for result in studies]
+    lenders = [r.choice.candidates[0].lender or "its own" if r.choice else ABSENT for r in studies]
     return Table(
         f"{marked(cell.model)}: {benchmark.title}",
         ["Setting", "Range", *(f"Chosen on split {r.study.key.tuning_split}" for r in studies)],
-        [rows, [["trial number", "", *trials]]],
+        [rows, [["trial number", "", *trials], ["backbone and optimiser", "", *lenders]]],
         [fidelity_note([cell.model])],
         labels=2,
     )
@@ -68,8 +69,15 @@ def unequal_treatment(benchmark: Benchmark) -> Remarks:
             text = f"Its search began with settings that were among the best on {sources}."
             remarks.append(Remark(str(model), "warm start", text))
     remarks += unequal_ranges(benchmark)
+    for backbone, cells in grouped(benchmark.cells.values(), lambda c: c.model.backbone).items():
+        studies = [study for cell in cells for study in cell.studies]
+        apart = len({study.folder for study in studies}) > 1
+        if len(cells) > 1 and (apart or studies[0].run.selection == "own-finalists"):
+            cause = "They are in different runs" if apart else "The run began under that rule"
+            text = f"{cause}, so a difference between them holds the luck of their searches."
+            remarks.append(Remark(f"The methods on {backbone}", "own finalists", text))
     if not remarks and len(benchmark.cells) > 1:
-        text = "They had the same budget and, on each backbone, the same shared ranges."
+        text = "They had the same budget and, on each backbone, the same ranges and finalists."
         remarks.append(Remark("All studies", "equal", text))
     return Remarks(f"Equal treatment: {benchmark.title}", remarks)
 
@@ -80,7 +88,7 @@ def versions_table(results: Sequence[StudyResult]) -> Table:
     rows = dict.fromkeys(
         (
             path.name,
-            f"{run.protocol}, seed {run.seed}",
+            f"{run.protocol}, seed {run.seed}, {run.selection.replace('-', ' ')}",
             f"{launch.device}: {launch.hardware}",
             ", ".join(f"{name} {version}" for name, version in launch.versions.items()),
         )
@@ -89,6 +97,21 @@ def versions_table(results: Sequence[StudyResult]) -> Table:
     )
     header = ["Run", "Protocol", "Searched on", "Versions"]
     return Table("Hardware and versions", header, [list(rows)], labels=len(header))
+
+
+def final_hardware_table(benchmarks: Sequence[Benchmark]) -> Table:
+    rows = [
+        [benchmark.short_title, hardware or "not recorded", ", ".join(models), str(len(runs))]
+        for benchmark in benchmarks
+        for hardware, runs in grouped(
+            ((m, f) for m, cell in benchmark.cells.items() for f in cell.completed),
+            lambda run: run[1].result.hardware,
+        ).items()
+        if (models := dict.fromkeys(str(model) for model, _ in runs))
+    ]
+    return Table(
+        "Hardware of the final runs", ["Dataset", "On", "Models", "Runs"], [rows], labels=3
+    )
 
 
 def _budget(result: StudyResult) -> Row:

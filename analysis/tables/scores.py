@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from analysis.cells import (
     GROUPS,
     Benchmark,
@@ -14,10 +12,12 @@ from analysis.cells import (
     in_table_order,
     models_of,
 )
+from analysis.comparisons import baselines, comparisons
 from analysis.formats.text import ABSENT, counted, mean_and_std, setting_text
 from analysis.published import comparable, quotes
 from analysis.results import FinalRun
-from analysis.table import Best, Row, Second, Table
+from analysis.statistics import Verdict
+from analysis.table import Best, Row, Table
 from analysis.tables.names import HEADER, auto_note, fidelity_note, model_blocks, names
 
 LABEL_USE = (
@@ -30,6 +30,11 @@ _LEGEND = {
     "missing": "missing: no trial or no final run has a score.",
     ABSENT: f"{ABSENT} not run, or not defined on these nodes.",
 }
+_MARKS: dict[Verdict, str] = {"better": "↑", "worse": "↓", "equivalent": "≈", "inconclusive": ""}
+_MARKS_NOTE = (
+    "On {}, against the method's baseline on its backbone: ↑ better, ↓ worse, ≈ equivalent. "
+    "Without a mark, no difference has been shown."
+)
 _SHIFTS = {
     "hom-high": "the more homophilic half",
     "hom-low": "the less homophilic half",
@@ -38,19 +43,25 @@ _SHIFTS = {
 }
 
 
-def score_table(benchmarks: Sequence[Benchmark], groups: Sequence[str] = tuple(GROUPS)) -> Table:
-    """Of benchmarks that differ in the dataset alone."""
+def score_table(
+    benchmarks: Sequence[Benchmark], groups: Sequence[str] = tuple(GROUPS), marked: bool = True
+) -> Table:
+    """Of benchmarks that differ in the dataset alone. `marked` adds verdicts and groups' sizes."""
     models = models_of(benchmarks)
     runs = max(len(cell.finals) for benchmark in benchmarks for cell in benchmark.cells.values())
     columns = [(benchmark, group) for benchmark in benchmarks for group in groups]
-    entries = [_column(benchmark, group, models, runs) for benchmark, group in columns]
+    entries = [_column(benchmark, group, models, runs, marked) for benchmark, group in columns]
     blocks = model_blocks(models, lambda model: [column[model] for column in entries])
     blocks.append([["", "majority class", *(_majority(*column) for column in columns)]])
+    if marked:
+        blocks[-1].append(["", "test nodes", *(f"{b.sizes[group]:,}" for b, group in columns)])
     quoted, sources = _quoted(benchmarks, groups)
+    judged = any(_own_verdicts(b) for b, group in columns if group == b.primary_group)
 
     spread = " ± standard deviation" if runs > 1 else ""
     notes = [
         *([f"Mean{spread} of {counted(runs, 'final run')}, in %."] if runs else []),
+        *([_MARKS_NOTE.format(GROUPS[benchmarks[0].primary_group])] if judged else []),
         *shift_note(benchmarks[0].shift),
         *legend(blocks),
         fidelity_note(models),
@@ -132,19 +143,23 @@ def _quoted(benchmarks: Sequence[Benchmark], groups: Sequence[str]) -> tuple[lis
 
 
 def _column(
-    benchmark: Benchmark, group: str, models: Sequence[Model], runs: int
+    benchmark: Benchmark, group: str, models: Sequence[Model], runs: int, marked: bool
 ) -> dict[Model, str]:
     column = dict.fromkeys(models, ABSENT)
     column |= {m: _entry(benchmark, cell, group, runs) for m, cell in benchmark.cells.items()}
-
-    # A mean over fewer runs is one over other splits, so it competes with none.
-    scores = {model: cell.scores(group) for model, cell in benchmark.cells.items()}
-    most = max(map(len, scores.values()))
-    means = {m: round(np.mean(s), 2) for m, s in scores.items() if s and len(s) == most}
-    if len(means) > 1:
-        places = dict(zip(sorted(set(means.values()), reverse=True), (Best, Second), strict=False))
-        column |= {m: places[mean](column[m]) for m, mean in means.items() if mean in places}
+    if marked and group == benchmark.primary_group:
+        for model, verdict in _own_verdicts(benchmark).items():
+            entry = f"{_MARKS[verdict]} {column[model]}".strip()
+            column[model] = Best(entry) if verdict == "better" else entry
     return column
+
+
+def _own_verdicts(benchmark: Benchmark) -> dict[Model, Verdict]:
+    """Against each model's first baseline."""
+    family = comparisons(benchmark)
+    return {
+        c.cell.model: c.verdict for c in family if [c.baseline.model] == baselines(c.cell.model)[:1]
+    }
 
 
 def _entry(benchmark: Benchmark, cell: Cell, group: str, runs: int) -> str:

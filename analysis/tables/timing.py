@@ -17,9 +17,12 @@ def timing_table(benchmarks: Sequence[Benchmark]) -> Table:
         "standard deviation of the final runs. Each method has its own chosen settings, and runs "
         "share the machine."
     ]
-    launches = (launch for b in benchmarks for study in b.studies for launch in study.run.launches)
-    if len({(launch.device, launch.hardware) for launch in launches}) > 1:
-        notes.append("The searches ran on different hardware, so these times may not compare.")
+    finals = [final for b in benchmarks for cell in b.cells.values() for final in cell.completed]
+    hardware = dict.fromkeys(final.result.hardware for final in finals)
+    if len(hardware) > 1:
+        notes.append("They ran on different hardware, so these times may not compare.")
+    else:
+        notes += [f"They ran on {own}." for own in hardware if own]
     return Table(
         f"Time to converge: {benchmarks[0].conditions}",
         [*HEADER, *(benchmark.dataset for benchmark in benchmarks)],

@@ -72,6 +72,16 @@ Plugins = Annotated[
         "--plugin", metavar="FILE", help="A Python file that registers your own backbone or method."
     ),
 ]
+Against = Annotated[
+    str | None,
+    Option(
+        metavar="METHOD@BACKBONE", help="Compare every row with this one too. Commas name more."
+    ),
+]
+Margin = Annotated[
+    float | None,
+    number(float, 0.001, 50, metavar="POINTS", help="Within this is equivalent. Default: 1."),
+]
 Executor = Annotated[
     Literal["ray", "inline"],
     Option(

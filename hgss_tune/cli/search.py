@@ -81,6 +81,8 @@ def search(
     summarize: Annotated[
         bool, Option("--summarize", help="Then make the final runs and the report.")
     ] = False,
+    against: options.Against = None,
+    margin: options.Margin = None,
     data_dir: options.DataDir = None,
     executor: options.Executor = "ray",
     gpus: options.Gpus = None,
@@ -126,6 +128,8 @@ def search(
             seed=seed,
             time_budget=time_budget or None,
             dry_run=dry_run,
+            against=against,
+            margin=margin,
             **resources,
         )
     if dry_run:
@@ -136,7 +140,8 @@ def search(
             results = run.summarize()
         results.show()
     else:
-        say(f"\nNext: {summarize_command(run.path, {**resources, 'data_dir': data_dir})}")
+        flags = {"against": against, "margin": margin, **resources, "data_dir": data_dir}
+        say(f"\nNext: {summarize_command(run.path, flags)}")
 
 
 def summarize_command(run: Path, flags: Mapping[str, object]) -> str:

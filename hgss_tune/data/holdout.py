@@ -55,6 +55,9 @@ class Holdout:
             groups |= {f"{name}:{index}": nodes[bins == index] for index in range(count)}
         return groups
 
+    def sizes(self, split: int, seen: np.ndarray | None = None) -> dict[str, int]:
+        return {name: len(nodes) for name, nodes in self.groups(split, seen).items()}
+
     def scores(
         self, logits: np.ndarray, split: int, metric: str, seen: np.ndarray | None = None
     ) -> dict[str, float]:

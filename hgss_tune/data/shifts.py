@@ -14,7 +14,8 @@ def homophily_halves(nodes: np.ndarray, homophily: np.ndarray) -> tuple[np.ndarr
         return nodes, nodes
     values = homophily[nodes]
     median = np.median(values)
-    high = values > median if values.max() > median else values == median
+    # On a homophilic graph the median is often 1, and nothing lies above it.
+    high = values == median if values.max() == median > 0.5 else values > median
     return nodes[high], nodes[~high]
 
 

@@ -48,6 +48,7 @@ class Report:
     """The part of `seconds` that was spent in epochs."""
     seconds_to_best: float = 0.0
     worker: str = ""
+    hardware: str = ""
     gpu_share: float = 0.0
     ending: Ending | None = None
     error: str = ""

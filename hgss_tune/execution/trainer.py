@@ -1,6 +1,7 @@
 """The one job function: every trial, re-run and `train` goes through it, on either executor."""
 
 import gc
+import platform
 import time
 import traceback
 from collections.abc import Callable, Generator, Iterator
@@ -36,7 +37,8 @@ class Trainer:
 
     def train(self, job: Job, threads: int) -> Generator[Report, None, None]:
         """Reports at each rung and every few seconds. The last has the ending. Closing prunes."""
-        started, report = time.perf_counter(), Report(worker=self.worker)
+        started = time.perf_counter()
+        report = Report(worker=self.worker, hardware=_hardware(self.device, threads))
 
         def news() -> Report:
             sent, report.new_epochs = replace(report, seconds=time.perf_counter() - started), []
@@ -100,6 +102,14 @@ def free_memory() -> None:
     """The last job's tensors may still hang in reference cycles."""
     gc.collect()
     torch.cuda.empty_cache()
+
+
+def _hardware(device: str, threads: int) -> str:
+    """What a time and a rounding depend on. It names no host, as a report is passed on."""
+    if device == "cuda":
+        return f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
+    processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+    return f"{processor}, {threads} thread(s), torch {torch.__version__}"
 
 
 def _is_large(graph: Graph) -> bool:

@@ -39,11 +39,12 @@ class FinalStore:
         self._failed: dict[str, RerunResult] = {}
 
     def values(self, rerun: Rerun) -> dict[str, Value]:
-        return self._trials[rerun.trial].values | dict([rerun.change] if rerun.change else [])
+        return rerun.applied_to(self._trials[rerun.trial].values)
 
     def choice(self) -> Choice | None:
         for choice in filter(None, (_read(p / "choice.json", Choice) for p in self._places)):
-            if choice.trial in self._trials and choice.values == self._trials[choice.trial].values:
+            chosen = Rerun(trial=choice.trial, split=0, seed=0, shared=choice.candidates[0].shared)
+            if choice.trial in self._trials and choice.values == self.values(chosen):
                 return choice
         return None
 
@@ -55,6 +56,9 @@ class FinalStore:
 
     def scores(self, rerun: Rerun) -> HoldoutScores | None:
         return _read(self._file(rerun, _SCORES), HoldoutScores)
+
+    def has_logits(self, rerun: Rerun) -> bool:
+        return self._file(rerun, _LOGITS).exists()
 
     def logits(self, rerun: Rerun) -> np.ndarray:
         return np.load(self._file(rerun, _LOGITS))

@@ -1,22 +1,44 @@
 """What `final/` holds: each study's choice, and the runs behind it. A stored format."""
 
+import hashlib
+from collections.abc import Mapping
+
 from hgss_tune.runs.journal import State
 from hgss_tune.runs.record import Stored, file_name
 from hgss_tune.settings import Value
 
+Changes = tuple[tuple[str, Value], ...]
+
 
 class Rerun(Stored):
-    """Which training: a trial's configuration, with `change` made to it, on a split and a seed."""
+    """Which training: a trial's configuration, perhaps changed, on a split and a seed."""
 
     trial: int
     split: int
     seed: int
+    shared: Changes = ()
+    """Another study's settings, in place of all of the trial's but its method's."""
     change: tuple[str, Value] | None = None
+    """Of a sweep."""
+    control: Changes = ()
+    """What switches the method's penalty off."""
 
     @property
     def name(self) -> str:
-        change = f"-{self.change[0]}={self.change[1]}" if self.change else ""
-        return file_name(f"trial{self.trial}{change}-split{self.split}-seed{self.seed}")
+        parts = [f"trial{self.trial}"]
+        if self.shared:
+            parts.append(f"with{hashlib.sha256(repr(self.shared).encode()).hexdigest()[:8]}")
+        if self.change:
+            parts.append(f"{self.change[0]}={self.change[1]}")
+        if self.control:
+            parts.append("control")
+        return file_name("-".join([*parts, f"split{self.split}", f"seed{self.seed}"]))
+
+    def applied_to(self, values: Mapping[str, Value]) -> dict[str, Value]:
+        """From the trial's settings to this training's."""
+        kept = {key: v for key, v in values.items() if not self.shared or key.startswith("method.")}
+        changes = [*([self.change] if self.change else []), *self.control]
+        return dict(self.shared) | kept | dict(changes)
 
 
 class Origin(Stored):
@@ -41,6 +63,7 @@ class RerunResult(Stored):
     seconds: float = 0.0
     seconds_to_best: float = 0.0
     gpu_share: float = 0.0
+    hardware: str = ""
     curves: dict[str, float] = {}
     """The method's logs at the best epoch."""
     explanation: dict[str, list[float] | list[list[float]]] = {}
@@ -48,6 +71,9 @@ class RerunResult(Stored):
 
 class Candidate(Stored):
     trial: int
+    shared: Changes = ()
+    lender: str = ""
+    """Whose trial `shared` comes from, in words."""
     validation: tuple[float | None, ...]
     """With each fresh seed; None where the training did not complete."""
 
@@ -56,9 +82,12 @@ class Choice(Stored):
     trial: int
     values: dict[str, Value]
     candidates: tuple[Candidate, ...]
+    """The chosen one first."""
     finals: tuple[Rerun, ...]
     """The runs behind the latest table."""
 
 
 class HoldoutScores(Stored):
     groups: dict[str, float]
+    nodes: dict[str, int] = {}
+    """Each group's size. Format 1 has none."""

@@ -17,6 +17,7 @@ FORMAT_VERSION = 2
 DEFAULT_SEEDS, MOST_SEEDS = 5, 1000
 
 Protocol = Literal["shared", "nested"]
+Selection = Literal["own-finalists", "shared-finalists"]
 
 
 def file_name(text: str) -> str:
@@ -125,6 +126,8 @@ class RunRecord(Stored):
     format_version: int = FORMAT_VERSION
     seed: int
     protocol: Protocol
+    selection: Selection = "own-finalists"
+    """The rule that chooses among trials. A run keeps the one that it began with."""
     seeds: int = DEFAULT_SEEDS
     """The number of final runs, unless `summarize` is told another."""
     datasets: dict[str, DatasetRecord] = {}

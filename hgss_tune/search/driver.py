@@ -62,7 +62,8 @@ class Search:
         if not self.folder.exists():
             if self.folder.journal_file.exists():
                 raise InputError(f"{self.folder.path} has a journal but no run.json. Use --out.")
-            return RunRecord(seed=self.asked.seed, protocol=self.asked.protocol)
+            seed, protocol = self.asked.seed, self.asked.protocol
+            return RunRecord(seed=seed, protocol=protocol, selection="shared-finalists")
         stored = self.folder.read()
         joining.refuse_contradictions(stored, self.asked)
         for name in plugin_copies.changed(self.folder, stored.plugins):

@@ -49,10 +49,24 @@ def register(name: str, space: Mapping[str, Any] | None = None) -> Callable[[Com
         registry[name] = component
         pair = (name, "erm") if is_backbone else ("mlp", name)
         overrides.refuse_unused(overrides.from_table(space or {}, f"the space of {name}"), [pair])
+        if issubclass(component, Method):
+            _check_comparisons(name, component)
         builtin.PLUGIN_SPACES["backbones" if is_backbone else "methods", name] = space or {}
         return component
 
     return decorate
+
+
+def _check_comparisons(name: str, method: type[Method]) -> None:
+    """Now, or a slip would show only once the search has been paid for."""
+    if isinstance(method.baselines, str):
+        raise InputError(f"The baselines of {name} must be a tuple: ({method.baselines!r},).")
+    control = overrides.from_table(method.control, f"the control of {name}")
+    overrides.refuse_unused(control, [("mlp", name)])
+    checked = overrides.resolve_values(control, "mlp", name)
+    if not all(key.startswith("method.") for key in checked):
+        raise InputError(f"The control of {name} may change its `method.` settings only.")
+    method.control = checked
 
 
 def load(name: str, source: bytes) -> None:

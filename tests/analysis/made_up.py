@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from analysis.cells import benchmarks_of
+from analysis.options import Options
 from analysis.results import FinalRun, StudyResult
 from hgss_tune.data.library import open_dataset
 from hgss_tune.runs.finals import Candidate, Choice, Rerun, RerunResult
@@ -22,7 +23,7 @@ VALUES = {"optim.lr": 1e-3, "backbone.hidden": 32}
 
 def write_graph(path, splits=10, nodes=100):
     """Three fifths of the nodes are of class 0, and a fifth of each split is for testing."""
-    random = np.random.default_rng(splits)
+    random = np.random.default_rng(splits + nodes - 100)
     ranks = np.array([random.permutation(nodes) for _ in range(splits)]) / nodes
     labels = (np.arange(nodes) % 5 >= 3).astype(np.int64)
     np.savez(
@@ -37,8 +38,8 @@ def write_graph(path, splits=10, nodes=100):
     return path
 
 
-def small_graph(folder, splits=10):
-    return open_dataset(str(write_graph(Path(folder) / "small.npz", splits)))
+def small_graph(folder, splits=10, nodes=100, name="small"):
+    return open_dataset(str(write_graph(Path(folder) / f"{name}.npz", splits, nodes)))
 
 
 def final_run(score, split=0, seed=0, change=None, state="complete", **result):
@@ -77,6 +78,7 @@ def study_result(
     trials=None,
     finals=None,
     sweeps=(),
+    control=(),
     study=None,
     **key,
 ):
@@ -94,7 +96,12 @@ def study_result(
     )
     launch = Launch(device="cpu", hardware="a test machine", versions={"torch": "2.13.0"})
     run = RunRecord(
-        seed=0, protocol=protocol, datasets={name: dataset}, studies=(study,), launches=(launch,)
+        seed=0,
+        protocol=protocol,
+        selection="shared-finalists",
+        datasets={name: dataset},
+        studies=(study,),
+        launches=(launch,),
     )
     if finals is None:
         finals = [final_run(s, i % graph.num_splits, i) for i, s in enumerate(scores)]
@@ -107,11 +114,13 @@ def study_result(
             finals=tuple(final.result.rerun for final in finals),
         )
     finals = finals if choice else []
-    return StudyResult(RunFolder(Path("run")), run, study, trials, choice, finals, list(sweeps))
+    controls = [final_run(s, i % graph.num_splits, i) for i, s in enumerate(control)]
+    folder = RunFolder(Path("run"))
+    return StudyResult(folder, run, study, trials, choice, finals, list(sweeps), controls)
 
 
-def benchmark_of(*results):
-    (benchmark,) = benchmarks_of(results)
+def benchmark_of(*results, **options):
+    (benchmark,) = benchmarks_of(results, Options(**options))
     return benchmark
 
 
@@ -149,6 +158,14 @@ def searched_result(graph, method, centre, *, sweep=(), num_trials=12, **key):
         trials.append(trial(number, centre - abs(exponent), state, **values))
     sweeps = [run for value in sweep for run in runs(("method.num_envs", value))]
     study = {"ranges": ranges, "start": trials[0].values}
+    control = [] if method == "erm" else [run.scores for run in runs()]
     return study_result(
-        graph, method, trials=trials, finals=runs(), sweeps=sweeps, study=study, **key
+        graph,
+        method,
+        control=control,
+        trials=trials,
+        finals=runs(),
+        sweeps=sweeps,
+        study=study,
+        **key,
     )

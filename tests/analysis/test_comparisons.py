@@ -1,9 +1,11 @@
+import numpy as np
 import pytest
 from scipy import stats
 
 from analysis.cells import benchmarks_of
-from analysis.comparisons import comparisons, variant_differences
-from analysis.verdicts import smallest_gains, verdicts
+from analysis.comparisons import comparisons, controls, variant_differences
+from analysis.outlook import seeds_to_settle, smallest_gains
+from analysis.verdicts import verdicts
 from tests.analysis.made_up import benchmark_of, final_run, small_graph, study_result
 
 ERM = (70, 72, 74, 76, 78)
@@ -38,12 +40,73 @@ def test_verdicts(graph, gains, verdict):
     assert comparison.test.overlap == 20 / 80
 
 
-def test_an_inconclusive_verdict_says_what_would_have_shown(graph):
-    hei = study_result(graph, "hei", gaining(0, 1, 2, 3, 4))
-    assert (
-        "hei@linkx against erm@linkx: inconclusive. +2.00 points (95% interval -0.94 to +4.94), 4 "
-        "wins out of 5. A gain of 2.94 would have shown; with --seeds 10, about 2.12."
-    ) in words(benchmark_of(study_result(graph), hei))
+def test_the_margin_decides_what_is_equivalent(graph):
+    results = study_result(graph), study_result(graph, "hei", gaining(-2, -1, 0, 1, 2))
+    found = [comparisons(benchmark_of(*results, margin=m))[0].verdict for m in (1, 5)]
+    assert found == ["inconclusive", "equivalent"]
+
+
+def with_noise(graph, gain, seed_noise, split_noise, seeds):
+    """Each round of the ten splits has the opposite seed noise of the one before."""
+    wave = np.resize([1, -1], 10)
+    rounds = [gain + wave * split_noise + (-1) ** n * wave * seed_noise for n in range(seeds // 10)]
+    hei = study_result(graph, "hei", (70 + np.concatenate(rounds)).tolist())
+    return benchmark_of(study_result(graph, scores=[70] * seeds), hei)
+
+
+def test_the_seeds_that_a_verdict_asks_for_do_settle_it(graph):
+    benchmark = with_noise(graph, 1, seed_noise=2, split_noise=0, seeds=20)
+    seeds = seeds_to_settle(comparisons(benchmark)[0])
+    # 2.262 · √(8 / seeds · (1 + 10/4 · (1 − 0.46))) falls below 1 at 97.
+    assert seeds == 100
+    assert "--seeds 100 (about 8 min of training) would settle it" in words(benchmark)
+    assert comparisons(with_noise(graph, 1, 2, 0, seeds))[0].verdict == "better"
+
+
+def test_no_number_of_seeds_mends_splits_that_disagree(graph):
+    benchmark = with_noise(graph, 1, seed_noise=0.5, split_noise=3, seeds=20)
+    assert seeds_to_settle(comparisons(benchmark)[0]) is None
+    assert "No number of seeds" in words(benchmark)
+
+
+def test_two_pairs_are_too_few_to_say_anything(graph):
+    hei = study_result(graph, "hei", [68, 76])
+    text = words(benchmark_of(study_result(graph, scores=[70, 72]), hei))
+    assert "+1.00 points, 1 win out of 2. There are too few runs to tell." in text
+    assert "95% interval" not in text
+
+
+@pytest.mark.parametrize(
+    ("control", "penalty", "settings"),
+    [
+        (gaining(5, 6, 5, 6, 5), "equivalent. The penalty made no difference", "+5.40"),
+        (gaining(0, 0, 0.1, 0, 0), "better. The penalty helped", "+0.02"),
+    ],
+)
+def test_a_control_tells_the_penalty_from_the_settings(graph, control, penalty, settings):
+    hei = study_result(graph, "hei", gaining(5, 6, 5, 6, 5), control=control)
+    benchmark = benchmark_of(study_result(graph), hei, margin=5)
+    assert pairs(controls(benchmark)) == [("hei@linkx", "hei@linkx")]
+    assert f"hei@linkx against its control: {penalty}" in words(benchmark)
+    assert f"with the penalty off, give {settings} points" in words(benchmark)
+
+
+def test_against_adds_a_baseline_and_a_mirrored_pair_is_one_test(graph):
+    results = [
+        study_result(graph),
+        study_result(graph, "hei", gaining(1, 2, 1, 2, 1)),
+        study_result(graph, "vrex", gaining(5, 7, 6, 6, 5)),
+    ]
+    family = comparisons(benchmark_of(*results, against=["hei@linkx"]))
+    assert pairs(family) == [
+        ("erm@linkx", "hei@linkx"),
+        ("hei@linkx", "erm@linkx"),
+        ("vrex@linkx", "erm@linkx"),
+        ("vrex@linkx", "hei@linkx"),
+    ]
+    assert [c.verdict for c in family] == ["worse", "better", "better", "better"]
+    best = min(family, key=lambda c: c.test.estimate.p_value)
+    assert best.judgement.adjusted_p == pytest.approx(3 * best.test.estimate.p_value)
 
 
 def test_the_smallest_gain_is_where_holms_verdict_turns(graph):
@@ -57,7 +120,7 @@ def test_the_smallest_gain_is_where_holms_verdict_turns(graph):
     assert first(needed + 0.01)[0].verdict == "better"
     comparison, text = first(needed - 0.01)
     assert comparison.verdict == "inconclusive"
-    assert comparison.test.interval[0] > 0
+    assert comparison.test.estimate.interval[0] > 0
     assert "does not survive Holm's correction" in text
 
 
@@ -92,13 +155,15 @@ def test_seeds_that_share_a_split_are_averaged_first(tmp_path):
         study_result(graph, scores=[70, 70, 70, 70]), study_result(graph, "hei", [71, 72, 73, 78])
     )
     assert comparisons(benchmark)[0].test.differences == (2, 5)
-    assert "All 2 splits are in use" in words(benchmark)
+    assert "too few splits to tell" in words(benchmark)
 
 
 def test_a_single_split_is_paired_over_seeds(tmp_path):
     graph, hei = small_graph(tmp_path, splits=1), gaining(1, 2, 3, 4, 5)
     benchmark = benchmark_of(study_result(graph), study_result(graph, "hei", hei))
-    assert comparisons(benchmark)[0].adjusted_p == pytest.approx(stats.ttest_rel(hei, ERM).pvalue)
+    assert comparisons(benchmark)[0].judgement.adjusted_p == pytest.approx(
+        stats.ttest_rel(hei, ERM).pvalue
+    )
     assert "seed noise only" in words(benchmark)
 
 
@@ -130,7 +195,7 @@ def test_the_primary_group_is_the_opposite_half(graph, shift, gain):
     hei = study_result(graph, "hei", [{"full": 71, "high": 72, "low": 73}], shift=shift)
     benchmark = benchmark_of(study_result(graph, scores=[70], shift=shift), hei)
     assert comparisons(benchmark)[0].test.mean == gain
-    assert "One pair gives no interval." in words(benchmark)
+    assert "There are too few runs to tell." in words(benchmark)
 
 
 @pytest.mark.parametrize(("runs", "pairs_with_ten"), [(5, 9), (10, None)])
@@ -138,7 +203,7 @@ def test_more_seeds_do_not_bring_back_a_failed_run(graph, runs, pairs_with_ten):
     finals = [final_run(0, state="diverged"), *(final_run(70 + s % 3, s) for s in range(1, runs))]
     erm, hei = study_result(graph, scores=[71] * runs), study_result(graph, "hei", finals=finals)
     (comparison,) = comparisons(benchmark_of(erm, hei))
-    expected = pairs_with_ten and comparison.test.margin(pairs=pairs_with_ten)
+    expected = pairs_with_ten and comparison.test.outlook([1] * pairs_with_ten).half_width()
     assert smallest_gains(comparison)[1] == expected
 
 

@@ -1,13 +1,16 @@
 import pytest
 
 from analysis.diagnostics import diagnostics
+from analysis.hints import hints
 from analysis.verdicts import verdicts
 from hgss_tune.spaces.ranges import Choices, Interval
 from tests.analysis.made_up import RANGES, benchmark_of, final_run, study_result, trial
 
 
 def findings(*results):
-    return {remark.finding: remark.text for remark in diagnostics(benchmark_of(*results)).remarks}
+    benchmark = benchmark_of(*results)
+    remarks = [*diagnostics(benchmark).remarks, *hints(benchmark).remarks]
+    return {remark.finding: remark.text for remark in remarks}
 
 
 def with_logs(graph, weight=1.0, **result):
@@ -33,9 +36,16 @@ def test_a_healthy_study_has_none(graph):
     ],
 )
 def test_edge_of_range(graph, key, allowed, value, end):
-    trials = [trial(0, 71.0, **{key: value}), trial(1, 70.0)]
+    trials = [trial(number, 70.0, **{key: value}) for number in range(10)]
     found = findings(study_result(graph, trials=trials, study={"ranges": {key: allowed}}))
     assert (f"at the {end} of" in found["edge of range"]) if end else not found
+
+
+@pytest.mark.parametrize(("on_edge", "trials"), [(1, 10), (5, 5)])
+def test_an_edge_that_chance_may_have_reached_is_no_hint(graph, on_edge, trials):
+    widths = [64] * on_edge + [32] * (trials - on_edge)
+    trials = [trial(n, 80.0 - n, **{"backbone.hidden": width}) for n, width in enumerate(widths)]
+    assert not findings(study_result(graph, trials=trials))
 
 
 @pytest.mark.parametrize(
@@ -73,17 +83,24 @@ def test_below_the_majority_class(graph):
 
 
 @pytest.mark.parametrize(
-    ("full", "unseen", "gone"), [(92, 90, True), (92, 91, False), (89, 80, False)]
+    ("full", "unseen", "gone"),
+    [
+        ((5, 6, 5), (0, 1, 0), True),
+        ((5, 6, 5), (4, 5, 4), False),
+        ((5, 6, 5), (-9, 9, 0), False),  # the unseen nodes are too noisy to tell
+        ((-5, 16, 5), (0, 1, 0), False),  # the gain was never shown
+    ],
 )
 def test_a_gain_that_disappears(graph, full, unseen, gone):
-    erm = study_result(graph, scores=[{"full": 90, "unseen": 90}])
-    hei = study_result(graph, "hei", [{"full": full, "unseen": unseen}])
-    assert ("gain not on unseen nodes" in findings(erm, hei)) == gone
+    erm = study_result(graph, scores=[{"full": 80, "unseen": 80}] * 3)
+    scores = [{"full": 80 + f, "unseen": 80 + u} for f, u in zip(full, unseen, strict=True)]
+    found = findings(erm, study_result(graph, "hei", scores))
+    assert ("gain not on unseen nodes" in found) == gone
 
 
-@pytest.mark.parametrize(("best", "late"), [(7, False), (8, True)])
-def test_search_still_improving(graph, best, late):
-    trials = [trial(number, 71.0 if number >= best else 70.0) for number in range(10)]
+@pytest.mark.parametrize(("best", "gain", "late"), [(7, 5, False), (8, 5, True), (8, 1, False)])
+def test_search_still_improving_by_more_than_seed_noise(graph, best, gain, late):
+    trials = [trial(number, 70.0 + gain * (number >= best)) for number in range(10)]
     assert ("search still improving" in findings(study_result(graph, trials=trials))) == late
 
 

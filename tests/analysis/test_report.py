@@ -40,6 +40,7 @@ def report(graph, tmp_path_factory):
         searched_result(graph, "hei", 80, sweep=(2, 4), **same),
         study_result(graph, "hei", variant=VARIANT, **same),
         study_result(graph, "inpl", trials=[trial(0, None, "out_of_memory")], **same),
+        *(study_result(graph, m, trials=[trial(0, 70.0)], name=DATASET) for m in ("erm", "hei")),
     ]
     return out, written(results, out)
 
@@ -55,12 +56,13 @@ def test_every_kind_of_figure_in_both_formats(report):
 def test_the_csv_files(report):
     results, trials = rows(report[0] / "results.csv"), rows(report[0] / "trials.csv")
     cell = ["dataset", "shift", "backbone", "method", "variant"]
-    assert list(results[0]) == [*cell, "protocol", "group", "metric", "mean", "std", "n"]
+    assert list(results[0]) == [*cell, "protocol", "group", "metric", "mean", "std", "n", "nodes"]
     assert list(trials[0])[:12] == [
         *(*cell, "tuning_split", "number", "state", "value", "epochs", "seconds"),
         "backbone.hidden",
     ]
-    assert len(trials) == 12 + 12 + 2 + 1
+    assert len(trials) == 12 + 12 + 2 + 1 + 2
+    results = [row for row in results if row["shift"] == "hom-high"]
     assert len({(row["method"], row["variant"], row["group"]) for row in results}) == len(results)
     full = [[r["variant"], r["mean"], r["std"], r["n"]] for r in results if r["group"] == "full"]
     assert full[2:] == [[VARIANT, "74.0", "3.1623", "5"], ["", "", "", "0"]]
@@ -72,7 +74,8 @@ def test_the_csv_files(report):
     compared = rows(report[0] / "comparisons.csv")[0]
     assert (compared["group"], compared["verdict"]) == ("low", "better")
     assert {row["value"] for row in rows(report[0] / "sweeps.csv")} == {"2", "4"}
-    for path in report[0].glob("*.csv"):
+    assert rows(report[0] / "pooled.csv")[0]["graphs"].startswith(f"'{DATASET}")
+    for path in set(report[0].glob("*.csv")) - {report[0] / "pooled.csv"}:
         assert {row["dataset"] for row in rows(path)} == {f"'{DATASET}"}
 
 
@@ -82,6 +85,7 @@ def test_the_terminal_cuts_nothing(report):
     assert all(word in stdout for word in [*DATASET.split(), *SHOWN_VARIANT.split(" ")])
     assert "74.00 ± 3.16*" in stdout
     assert re.findall(r"(?m)^(.+)\n=+$", stdout) == [
+        "Across graphs",
         "Test scores",
         "Sweeps",
         "Verdicts",
@@ -124,7 +128,7 @@ def test_the_latex_compiles_alone_and_inside_a_paper(report, program, tmp_path):
         assert done.returncode == 0, done.stdout[-2000:]
         assert (tmp_path / f"{name}.pdf").exists()
     assert "The paper goes on" in done.stdout
-    assert re.search(r"\\textbf\{\d.*\\underline\{\d", (tmp_path / "tables.tex").read_text(), re.S)
+    assert re.search(r"\\textbf\{[^&]*uparrow", (tmp_path / "tables.tex").read_text())
 
 
 def opened(chromium, page, scratch):
@@ -151,7 +155,7 @@ def test_the_page_opens_by_itself(report, program, tmp_path):
     dom, console, asked = opened(program("chromium"), page, tmp_path)
     assert (console, asked) == ([], [])
     headings = re.findall(r"<h2[^>]*>(.*?)</h2>", dom)
-    assert headings[:2] == ["Verdicts", "Test scores"]
+    assert headings[:3] == ["Across graphs", "Verdicts", "Test scores"]
     assert headings[-3:-1] == ["Figures", "Fairness"]
     assert DATASET in html.unescape(dom)
     assert SHOWN_VARIANT in html.unescape(dom)

@@ -1,48 +1,109 @@
-from analysis.final_runs import StudyFinals
+import pytest
+
+from analysis.final_runs import planned
 from hgss_tune.runs.finals import RerunResult
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Trial
 from hgss_tune.runs.record import DatasetRecord, RunRecord, Study, StudyKey, Sweep
+from hgss_tune.spaces.ranges import Choices
 
-KEY = StudyKey(dataset="g", shift="none", backbone="mlp", method="hei")
-STUDY = Study(key=KEY, trials=5, epochs=9, ranges={}, start={"method.num_envs": 6})
 DATASET = DatasetRecord(fingerprint="f", metric="accuracy", num_splits=3, catalogued=False)
-RUN = RunRecord(seed=0, protocol="shared", datasets={"g": DATASET}, studies=(STUDY,))
-TRIALS = [
-    Trial(number=number, values={"method.num_envs": number + 2}, seed=number, state=s, value=value)
-    for number, (s, value) in enumerate(
-        [("complete", 60), ("complete", 90), ("diverged", None), ("pruned", 70), ("complete", 80)]
-    )
+WIDTH, ENVS, WEIGHT = "backbone.hidden", "method.num_envs", "method.penalty_weight"
+WIDTHS = Choices(choices=(8, 16, 32, 64, 128))
+OUTCOMES = [
+    ("complete", 60),
+    ("complete", 90),
+    ("diverged", None),
+    ("pruned", 70),
+    ("complete", 80),
 ]
 
 
-def selected(folder, scores, run=RUN):
-    """`scores` gives each candidate's validation scores with the fresh seeds."""
-    finals = StudyFinals(RunFolder(folder), run, STUDY, TRIALS, seeds=5)
-    reruns = finals.missing()
-    assert [rerun.trial for rerun in reruns] == [1] * 3 + [4] * 3 + [3] * 3
-    assert {rerun.split for rerun in reruns} == {0}
-    assert len({rerun.seed for rerun in reruns} - set(range(5))) == 3
-    for rerun in reruns:
-        assert finals.choice is None
-        assert not finals.job(rerun).predict
-        score = scores[rerun.trial].pop()
+def study(method, backbone="mlp", widths=WIDTHS, **start):
+    """With its trials. Their ranking is 1, 4, 3, 0, and ERM tried the widths in reverse."""
+    key = StudyKey(dataset="g", shift="none", backbone=backbone, method=method)
+    start = {WIDTH: 8} if method == "erm" else {WIDTH: 8, ENVS: 6, WEIGHT: 1.0} | start
+    trials = []
+    for number, (state, value) in enumerate(OUTCOMES):
+        width = widths.nearest(WIDTHS.choices[-1 - number if method == "erm" else number])
+        values = start | {WIDTH: width} | ({} if method == "erm" else {ENVS: number + 2})
+        trials.append(Trial(number=number, values=values, seed=number, state=state, value=value))
+    return Study(key=key, trials=5, epochs=9, ranges={WIDTH: widths}, start=start), trials
+
+
+def plan(folder, *studies, **record):
+    record = {"selection": "shared-finalists", "seed": 0, "protocol": "shared"} | record
+    run = RunRecord(datasets={"g": DATASET}, studies=tuple(own for own, _ in studies), **record)
+    return planned(RunFolder(folder), run, {own.key: trials for own, trials in studies}, seeds=5)
+
+
+def select(finals, scores):
+    """`scores` gives, by width, the validation scores with the fresh seeds."""
+    left = {width: list(own) for width, own in scores.items()}
+    for rerun in finals.missing():
+        job = finals.job(rerun)
+        assert not job.predict
+        score = left.setdefault(job.values[WIDTH], [1, 1, 1]).pop()
         state = "diverged" if score is None else "complete"
         finals.store.save_result(RerunResult(rerun=rerun, state=state, validation=score), None)
-    return finals, finals.missing()
+
+
+def to_run(finals, *settings):
+    jobs = map(finals.job, finals.missing())
+    return [(*(job.values[key] for key in settings), job.task.split, job.seed) for job in jobs]
 
 
 def test_the_best_mean_wins_over_the_luckiest_trial(tmp_path):
-    finals, reruns = selected(tmp_path, {1: [95, 50, 50], 4: [70, 70, 70], 3: [99, 99, None]})
-    assert finals.store.choice().trial == 4
-    assert [(r.trial, r.seed, r.split) for r in reruns] == [(4, i, i % 3) for i in range(5)]
-    assert finals.job(reruns[0]).values == TRIALS[4].values
+    (erm,) = plan(tmp_path, study("erm"))
+    assert [rerun.trial for rerun in erm.missing()] == [1] * 3 + [4] * 3 + [3] * 3
+    assert {rerun.split for rerun in erm.missing()} == {0}
+    assert len({rerun.seed for rerun in erm.missing()} - set(range(5))) == 3
+    select(erm, {64: [95, 50, 50], 8: [70, 70, 70], 16: [99, 99, None]})
+    assert to_run(erm, WIDTH) == [(8, seed % 3, seed) for seed in range(5)]
+    assert erm.store.choice().trial == 4
 
 
-def test_a_sweep_changes_one_setting_of_the_choice(tmp_path):
-    sweep = Sweep(method="hei", setting="method.num_envs", values=(2, 12))
-    run = RUN.model_copy(update={"sweeps": (sweep,)})
-    finals, reruns = selected(tmp_path, {1: [9] * 3, 4: [1] * 3, 3: [1] * 3}, run)
-    counts = [finals.job(rerun).values["method.num_envs"] for rerun in reruns]
-    assert counts == [3] * 5 + [2] * 5 + [12] * 5
-    assert len({rerun.name for rerun in reruns}) == 15
+def test_methods_on_a_backbone_run_the_same_finalists_with_the_same_seeds(tmp_path):
+    erm, hei, apart = plan(tmp_path, study("erm"), study("hei"), study("hei", "gcn"))
+    assert to_run(erm, WIDTH) == to_run(hei, WIDTH)
+    assert {width for width, *_ in to_run(erm, WIDTH)} == {64, 8, 16, 128}
+    # A finalist of its own keeps its method settings, and a lent one gets those of its best trial.
+    assert {row[:2] for row in to_run(hei, WIDTH, ENVS)} == {(16, 3), (128, 6), (64, 3), (8, 3)}
+    assert [rerun.trial for rerun in apart.missing()] == [1] * 3 + [4] * 3 + [3] * 3
+
+
+@pytest.mark.parametrize(("with_16", "chosen"), [([70, 72, 74], 64), ([76, 78, 80], 16)])
+def test_a_method_leaves_the_common_winner_only_for_a_clear_lead(tmp_path, with_16, chosen):
+    erm, hei = plan(tmp_path, study("erm"), study("hei"))
+    select(erm, {64: [78, 80, 82], 16: [58, 60, 62]})
+    assert (erm.missing(), erm.choice) == ([], None), "it waits for the pool"
+    select(hei, {64: [69, 71, 73], 16: with_16})
+    assert [to_run(own, WIDTH)[0][0] for own in (erm, hei)] == [64, chosen]
+
+
+def test_a_lent_setting_stays_within_the_takers_range(tmp_path):
+    _, hei = plan(tmp_path, study("erm"), study("hei", widths=Choices(choices=(16, 32))))
+    assert {width for width, *_ in to_run(hei, WIDTH)} == {16, 32}
+
+
+def test_under_the_rule_of_format_1_each_study_has_its_own(tmp_path):
+    for finals in plan(tmp_path, study("erm"), study("hei"), selection="own-finalists"):
+        assert [(r.trial, r.shared) for r in finals.missing()[::3]] == [(1, ()), (4, ()), (3, ())]
+
+
+def test_a_control_and_a_sweep_each_change_one_setting_of_the_choice(tmp_path):
+    sweep = Sweep(method="hei", setting=ENVS, values=(2, 12))
+    (hei,) = plan(tmp_path, study("hei"), sweeps=(sweep,))
+    select(hei, {16: [9] * 3})
+    assert to_run(hei, WIDTH, WEIGHT, ENVS) == [
+        (16, weight, count, seed % 3, seed)
+        for weight, count in [(1, 3), (0, 3), (1, 2), (1, 12)]
+        for seed in range(5)
+    ]
+    assert len({rerun.name for rerun in hei.missing()}) == 20
+
+
+def test_a_penalty_that_is_off_already_trains_no_control(tmp_path):
+    (hei,) = plan(tmp_path, study("hei", **{WEIGHT: 0.0}))
+    select(hei, {})
+    assert hei.missing() == hei.final_reruns() == hei.control_reruns()

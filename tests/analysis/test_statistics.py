@@ -4,32 +4,119 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from analysis.statistics import ALPHA, PairedTest, explained_share, holm, holm_level
+from analysis.statistics import (
+    ALPHA,
+    Estimate,
+    PairedTest,
+    explained_share,
+    holm,
+    holm_level,
+    judged,
+    random_effects,
+)
+from benchmarks.false_verdicts import Mix, false_shares
 
 p_values = st.lists(st.floats(0, 0.1), max_size=6)
 
 
+def once_each(differences, overlap):
+    return PairedTest([[difference] for difference in differences], overlap)
+
+
 def test_corrected_interval_by_hand():
     # Mean 2 and variance 2.5; (1/5 + 1/4) · 2.5 = 1.125; t with 4 degrees of freedom is 2.776445.
-    test = PairedTest((0, 1, 2, 3, 4), overlap=0.25)
-    assert test.interval == pytest.approx((2 - 2.944865, 2 + 2.944865))
-    assert test.p_value == pytest.approx(2 * stats.t.sf(2 / 1.125**0.5, 4))
+    test = once_each((0, 1, 2, 3, 4), overlap=0.25)
+    assert test.estimate.interval == pytest.approx((2 - 2.944865, 2 + 2.944865))
+    assert test.estimate.p_value == pytest.approx(2 * stats.t.sf(2 / 1.125**0.5, 4))
     assert test.wins == 4
     # With ten pairs: 2.262157 · √((1/10 + 1/4) · 2.5).
-    assert test.margin(pairs=10) == pytest.approx(2.116054)
+    assert test.outlook([1] * 10).half_width() == pytest.approx(2.116054)
 
 
 @given(st.integers(0, 1000), st.integers(2, 12))
 def test_without_overlap_it_is_scipys_paired_test(seed, pairs):
     ours, theirs = np.random.default_rng(seed).normal(70, 5, size=(2, pairs))
-    test, expected = PairedTest(tuple(ours - theirs), 0.0), stats.ttest_rel(ours, theirs)
+    test, expected = once_each(ours - theirs, 0.0).estimate, stats.ttest_rel(ours, theirs)
     assert test.p_value == pytest.approx(expected.pvalue)
     assert test.interval == pytest.approx(tuple(expected.confidence_interval()))
+    sides = [(-3, "greater"), (3, "less")]
+    one_sided = [stats.ttest_1samp(ours - theirs, end, alternative=way) for end, way in sides]
+    assert test.p_equivalent(3) == pytest.approx(max(side.pvalue for side in one_sided))
+
+
+def test_the_overlap_multiplies_split_noise_and_not_seed_noise():
+    by_seeds = [[mean - 2, mean, mean + 2] for mean in (-0.1, 0, 0.1, 0, 0)]
+    assert PairedTest(by_seeds, 0.25).seed_variance == pytest.approx(4)
+    assert PairedTest(by_seeds, 0.25).estimate.error == pytest.approx((4 / 15) ** 0.5)
+    by_splits = PairedTest([[mean] * 3 for mean in range(5)], 0.25)
+    assert by_splits.split_variance(by_splits.seed_variance) == 2.5
+    assert by_splits.estimate.error == pytest.approx(1.125**0.5)
+
+
+@given(st.integers(0, 1000), st.integers(2, 10), st.integers(2, 5))
+def test_the_outlook_for_the_same_runs_is_the_estimate_and_more_seeds_narrow_it_to_a_floor(
+    seed, splits, seeds
+):
+    random = np.random.default_rng(seed)
+    runs = random.normal(size=(splits, 1)) + random.normal(size=(splits, seeds))
+    test = PairedTest(runs.tolist(), 0.25)
+    if test.split_variance(test.seed_variance):
+        assert test.outlook(test.counts).error == pytest.approx(test.estimate.error)
+    floor = (test.split_variance(test.seed_variance) * (1 / splits + 0.25)) ** 0.5
+    assert test.outlook([10**8] * splits).error == pytest.approx(floor, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("mean", "error", "verdict"),
+    [
+        (0.1, 0.2, "equivalent"),
+        (0.1, 0.6, "inconclusive"),
+        (-3, 0.6, "worse"),
+        (0.5, 0.1, "better"),
+    ],
+)
+def test_the_four_verdicts(mean, error, verdict):
+    assert judged([Estimate(mean, error, 9)], margin=1)[0].verdict == verdict
+
+
+def test_equivalence_is_corrected_like_the_others():
+    close, vague = Estimate(0, 0.5, 9), Estimate(0, 5, 9)
+    assert judged([close], 1)[0].verdict == "equivalent"
+    assert judged([close, vague], 1)[0].verdict == "inconclusive"
+
+
+def test_equal_scores_on_few_nodes_are_not_yet_equivalent():
+    few, many = (PairedTest([[0]] * 5, 0.25, node).estimate for node in (100 / 20, 100 / 2000))
+    assert [j.verdict for j in judged([few, many], 1)] == ["inconclusive", "equivalent"]
+
+
+def test_pooling_graphs_with_equal_errors_finds_their_spread():
+    means = [0, 2, 4, 6]
+    pooled, tau = random_effects([Estimate(mean, 1, 9) for mean in means])
+    assert (pooled.mean, pooled.freedom) == (pytest.approx(3), 3)
+    assert tau**2 == pytest.approx(np.var(means, ddof=1) - 1)
+    assert pooled.error >= stats.sem(means)
+    alike, tau = random_effects([Estimate(2, 1, 9)] * 4)
+    assert (alike.error, tau) == (pytest.approx(0.5), 0)
+
+
+def test_a_vague_graph_counts_for_less():
+    pooled, _ = random_effects([Estimate(1, 0.1, 9), Estimate(1, 0.1, 9), Estimate(9, 10, 9)])
+    assert pooled.mean == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "mix", [Mix(1, 10, 3, 0.3, 0.3), Mix(1, 5, 10, 1.7, 1), Mix(3, 5, 1, 0.3, 0, 0.5)]
+)
+def test_false_verdicts_stay_within_the_level(mix):
+    repeats = 1000
+    shares = false_shares(mix, repeats)
+    assert 0 < max(shares.values()) <= stats.binom.isf(0.01, repeats, ALPHA) / repeats
 
 
 @pytest.mark.parametrize("differences", [(2.7,), (0.0, 0.0), (2.702702, 2.702705, 2.702698)])
 def test_no_spread_is_no_evidence(differences):
-    test = PairedTest(differences, 0.25)
+    test = once_each(differences, 0.25).estimate
     assert (test.interval, test.p_value) == (None, 1)
 
 
@@ -54,7 +141,7 @@ def test_false_verdicts_on_overlapping_splits():
         tests = [random.permutation(nodes)[:tested] for _ in range(splits)]
         scores = 100 * correct[:, tests].mean(axis=2)
         for overlap in false_verdicts:
-            family = [PairedTest(tuple(own - scores[0]), overlap).p_value for own in scores[1:]]
+            family = [once_each(own - scores[0], overlap).estimate.p_value for own in scores[1:]]
             false_verdicts[overlap] += min(holm(family)) <= ALPHA
     uncorrected, corrected = (count / repeats for count in false_verdicts.values())
     assert 0.02 < corrected <= 0.06

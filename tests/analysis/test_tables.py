@@ -1,11 +1,9 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from analysis.cells import benchmarks_of
 from analysis.published import all_quotes
-from analysis.table import Best, Second
+from analysis.table import Best
 from analysis.tables import fairness
 from analysis.tables.graphs import graph_table
 from analysis.tables.scores import score_table
@@ -14,7 +12,7 @@ from hgss_tune.backbones import BACKBONES
 from hgss_tune.data.catalogue import CATALOGUE
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.methods import METHODS
-from hgss_tune.runs.record import Launch, WarmStart
+from hgss_tune.runs.record import WarmStart
 from hgss_tune.spaces.ranges import Choices
 from tests.analysis.made_up import RANGES, benchmark_of, final_run, study_result, trial
 
@@ -23,19 +21,28 @@ def full_column(*results):
     return {row[1]: row[2] for row in score_table([benchmark_of(*results)]).rows}
 
 
-def test_best_and_second_among_complete_cells(graph):
-    column = full_column(
-        study_result(graph, "hei", [60, 62]),
-        study_result(graph, "erm", [70, 72]),
-        study_result(graph, "a", [80, 82]),
-        study_result(graph, "b", finals=[final_run(99), final_run(0, 1, state="diverged")]),
-    )
-    assert [(name, entry, type(entry)) for name, entry in column.items()][:4] == [
-        ("erm", "71.00 ± 1.41", Second),
-        ("hei", "61.00 ± 1.41", str),
-        ("a?", "81.00 ± 1.41", Best),
-        ("b?", "99.00 (n=1)", str),
+def test_marks_follow_the_verdicts_and_not_the_means(graph):
+    scores = {"hei": [75, 76, 75], "vrex": [60, 61, 60], "a": [99, 60, 99], "b": [70, 70, 70.1]}
+    results = [study_result(graph, method, own) for method, own in scores.items()]
+    table = score_table([benchmark_of(study_result(graph, scores=[70] * 3), *results, margin=30)])
+    assert [(row[2], type(row[2])) for row in table.blocks[0]] == [
+        ("70.00 ± 0.00", str),
+        ("↑ 75.33 ± 0.58", Best),
+        ("↓ 60.33 ± 0.58", str),
+        ("86.00 ± 22.52", str),
+        ("≈ 70.03 ± 0.06", str),
     ]
+    assert {type(entry) for row in table.rows for entry in row[3:]} == {str}
+
+
+def test_a_mean_over_fewer_runs_says_so(graph):
+    failed = study_result(graph, "b", finals=[final_run(99), final_run(0, 1, state="diverged")])
+    assert full_column(study_result(graph, scores=[70, 72]), failed)["b?"] == "99.00 (n=1)"
+
+
+def test_each_group_shows_its_size(graph):
+    *_, (_, label, full, high, low) = score_table([benchmark_of(study_result(graph))]).blocks[1]
+    assert (label, full, int(high) + int(low)) == ("test nodes", "20", 20)
 
 
 def test_cells_without_a_score(graph):
@@ -194,6 +201,7 @@ def test_times_mark_failures_and_mixed_hardware(graph):
     assert [row[2] for row in table.rows] == ["2.00 (n=1)", "OOM"]
     assert "different hardware" not in " ".join(table.notes)
 
-    launches = (Launch(device="cuda", hardware="a GPU", versions={}),)
-    moved = replace(hei, run=hei.run.model_copy(update={"launches": launches}))
-    assert "different hardware" in " ".join(timing_table([benchmark_of(erm, moved)]).notes)
+    moved = study_result(graph, "hei", finals=[final_run(70, hardware="a GPU")])
+    benchmark = benchmark_of(erm, moved)
+    assert "different hardware" in " ".join(timing_table([benchmark]).notes)
+    assert "a GPU" in str(fairness.final_hardware_table([benchmark]).rows)

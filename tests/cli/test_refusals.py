@@ -35,6 +35,8 @@ TOO_MANY = str(torch.cuda.device_count() + 1)
         ("--epochs many", ["--epochs", "'many'"]),
         ("--gpus-per-trial nan", ["'nan'", "0.01"]),
         ("--seed 99999999999", ["99999999999"]),
+        ("--against hei@gcn", ["'hei@gcn'", "hei@mlp", "erm@anp"]),
+        ("--summarize --margin 0", ["--margin", "0.001 to 50"]),
         ("--time-budget soon", ["'soon'", "30m"]),
         (f"--gpus {TOO_MANY}", [f"--gpus {TOO_MANY}", "--device cpu"]),
         ("--gpus 0 --gpus-per-trial 0.5", ["needs a GPU"]),

@@ -38,7 +38,8 @@ def literal_halves(nodes, labels, neighbours):
         if others := [u for u in neighbours[v] if labels[u] >= 0]:
             shares[v] = sum(labels[u] == labels[v] for u in others) / len(others)
     median = statistics.median(shares.values())
-    high = [v for v in shares if shares[v] > median] or [v for v in shares if shares[v] == median]
+    high = [v for v in shares if shares[v] > median]
+    high = high or [v for v in shares if shares[v] == median > 0.5]
     return shares, high, [v for v in shares if v not in high]
 
 
@@ -74,8 +75,12 @@ def test_groups_and_shifts_follow_their_definitions(seed, directed, split):
         assert sorted(len(neighbours[v]) for v in kept["degree-high"]) == ranked[-quarter:]
 
 
-def test_halves_of_nodes_without_homophily_are_empty():
-    assert [len(half) for half in homophily_halves(np.arange(3), np.full(3, np.nan))] == [0, 0]
+@pytest.mark.parametrize(
+    ("homophily", "sizes"),
+    [([np.nan] * 3, [0, 0]), ([0, 0, 0], [0, 3]), ([0, 0, 1], [1, 2]), ([0, 1, 1], [2, 1])],
+)
+def test_halves_where_many_nodes_lie_on_the_median(homophily, sizes):
+    assert [len(half) for half in homophily_halves(np.arange(3), np.array(homophily))] == sizes
 
 
 def test_tied_degrees_are_not_broken_by_node_order():

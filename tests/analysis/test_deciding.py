@@ -1,0 +1,91 @@
+"""Shared finalists, controls and the verdicts' options, through whole runs."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from hgss_tune.api import InputError, open_run, search
+from tests.commands import call, write_npz
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+TINY = {"backbone": "mlp", "trials": 3, "epochs": 8, "seeds": 3}
+NARROW = {"space": {"backbone.hidden": [8, 16], "method.warmup_epochs": 0}}
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory, data_dir):
+    """ERM, and HEI and V-REx as they would be without a penalty."""
+    folder = tmp_path_factory.mktemp("deciding")
+    graph, faint = write_npz(folder / "g.npz", nodes=600), {"method.penalty_weight": 1e-6}
+    return search(graph, method="erm,hei,vrex", set=faint, **TINY, **NARROW, out=folder / "run")
+
+
+@pytest.fixture
+def run(searched, tmp_path):
+    return open_run(shutil.copytree(searched.path, tmp_path / "run"))
+
+
+def test_one_model_under_three_names_gets_one_choice_and_equivalent_verdicts(run):
+    results = run.summarize(against="HEI@mlp", margin=10)
+    choices = [json.loads(p.read_text())["values"] for p in run.path.glob("final/*/choice.json")]
+    assert len(choices) == 3
+    assert len({(own["optim.lr"], own["backbone.hidden"]) for own in choices}) == 1
+    assert ("vrex", "hei") in zip(
+        results.comparisons.method, results.comparisons.baseline_method, strict=True
+    )
+    assert list(results.controls.method) == ["hei", "vrex"]
+    assert {*results.comparisons.verdict, *results.controls.verdict} == {"equivalent"}
+    pd.testing.assert_frame_equal(results.controls, pd.read_csv(results.path / "controls.csv"))
+    assert "not recorded" not in (results.path / "appendix.md").read_text(encoding="utf-8")
+    again = call("summarize", run.path, "--margin", 0.01)
+    assert "re-runs" not in again.stderr
+    assert ": equivalent" not in again.stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--against inpl@anp", ["'inpl@anp'", "erm@mlp, hei@mlp, vrex@mlp"]),
+        ("--margin -1", ["--margin", "0.001 to 50"]),
+        ("--margin nan", ["--margin", "0.001 to 50"]),
+        ("--margin wide", ["--margin", "'wide'"]),
+    ],
+)
+def test_a_wrong_option_is_refused_before_anything_trains(run, flags, words):
+    message = call("summarize", run.path, *flags.split(), code=2).stderr
+    assert all(word in message for word in words), message
+    assert not list(run.path.glob("final/*/*"))
+
+
+def test_a_finished_run_of_format_1_keeps_its_choices_and_gains_controls(tmp_path):
+    stored = FIXTURES / "run-format-1"
+    folder = shutil.copytree(stored, tmp_path / "run")
+    results = open_run(folder).summarize(seeds=2)
+    for path in [*stored.glob("final/*/choice.json"), *stored.glob("final/*/*.npy")]:
+        assert (folder / path.relative_to(stored)).read_bytes() == path.read_bytes()
+    assert list(results.controls.runs) == [2]
+    assert "own finalists" in (results.path / "appendix.md").read_text(encoding="utf-8")
+
+
+def test_a_plugins_control_runs_and_a_wrong_one_is_refused(tmp_path):
+    page = (FIXTURES.parents[1] / "docs" / "plugins.md").read_text()
+    source = page.split("```python\n")[1].split("```")[0]
+    plugin = tmp_path / "mine.py"
+    plugin.write_text(source.replace('control = {"method.smoothing"', 'control = {"method.smooth"'))
+    keywords = {"method": "smooth", "plugin": plugin, **TINY, "trials": 1, "out": tmp_path / "run"}
+    with pytest.raises(InputError, match=r"method\.smooth\b"):
+        search(**keywords)
+    plugin.write_text(source)
+    results = search(**keywords).summarize()
+    assert list(results.controls.method) == ["smooth"]
+    assert "The control of smooth has" in (results.path / "tables.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.ray
+def test_on_the_planted_shift_hei_beats_erm_and_its_control(tmp_path):
+    call("search", "--method", "erm,hei", "--summarize", "--out", tmp_path, executor="ray")
+    for name in ("comparisons", "controls"):
+        assert list(pd.read_csv(tmp_path / "report" / f"{name}.csv").verdict) == ["better"]
