@@ -160,7 +160,7 @@ def planned(
         found[study.key] = StudyFinals(store, run, study, trials[study.key], seeds)
     for pool in selection.pools(run, trials):
         members = [found[study.key] for study in pool]
-        for member, finalists in zip(members, selection.finalists(pool, trials), strict=True):
+        for member, finalists in zip(members, selection.finalists(run, pool, trials), strict=True):
             member.enter(members, finalists)
     return list(found.values())
 

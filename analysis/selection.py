@@ -20,6 +20,8 @@ from hgss_tune.spaces.scopes import NAME
 # By the number of studies in a pool, so that selection stays well below the search's cost.
 _FINALISTS_PER_STUDY = {1: 3, 2: 2, 3: 2}
 _SEEDS, _SEEDS_IN_A_LARGE_POOL, _LARGE_POOL = 3, 2, 7
+_HOPEFUL = 0.8
+"""Of its study's best score. In a short search, the runners-up can lie beyond any luck."""
 CLEAR_LEAD = 2.0
 """In standard errors."""
 
@@ -44,11 +46,15 @@ def pools(run: RunRecord, trials: Mapping[StudyKey, Sequence[Trial]]) -> list[li
 
 
 def finalists(
-    pool: Sequence[Study], trials: Mapping[StudyKey, Sequence[Trial]]
+    run: RunRecord, pool: Sequence[Study], trials: Mapping[StudyKey, Sequence[Trial]]
 ) -> list[list[Finalist]]:
     """For each study. Finalist i has the same backbone and optimiser settings in all of them."""
     count = _FINALISTS_PER_STUDY.get(len(pool), 1)
     best = [ranked(trials[study.key])[:count] for study in pool]
+    if run.selection == "shared-finalists":
+        best = [
+            [t for t in own if (t.value or 0) >= _HOPEFUL * (own[0].value or 0)] for own in best
+        ]
     rows: dict[Hashable, list[Finalist]] = {}
     for place in range(count):
         for lender, own in zip(pool, best, strict=True):

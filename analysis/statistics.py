@@ -1,4 +1,4 @@
-"""Tests of a difference and of equivalence, on one graph and across graphs. See docs/verdicts.md."""
+"""Tests of difference and equivalence, on one graph and across graphs. See docs/verdicts.md."""
 
 import math
 from collections.abc import Sequence

@@ -14,7 +14,7 @@ OUTCOMES = [
     ("complete", 60),
     ("complete", 90),
     ("diverged", None),
-    ("pruned", 70),
+    ("pruned", 75),
     ("complete", 80),
 ]
 
@@ -89,6 +89,13 @@ def test_a_lent_setting_stays_within_the_takers_range(tmp_path):
 def test_under_the_rule_of_format_1_each_study_has_its_own(tmp_path):
     for finals in plan(tmp_path, study("erm"), study("hei"), selection="own-finalists"):
         assert [(r.trial, r.shared) for r in finals.missing()[::3]] == [(1, ()), (4, ()), (3, ())]
+
+
+@pytest.mark.parametrize(("rule", "count"), [("shared-finalists", 1), ("own-finalists", 2)])
+def test_a_trial_far_behind_is_no_finalist(tmp_path, rule, count):
+    erm, trials = study("erm")
+    (finals,) = plan(tmp_path, (erm, trials[:2]), selection=rule)
+    assert len({rerun.trial for rerun in finals.missing()}) == count
 
 
 def test_a_control_and_a_sweep_each_change_one_setting_of_the_choice(tmp_path):
