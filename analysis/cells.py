@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
@@ -14,6 +14,7 @@ from analysis.results import FinalRun, StudyResult
 from analysis.selection import seed_variance
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import reopen_dataset
+from hgss_tune.data.shifts import RANKINGS
 from hgss_tune.data.splits import PARTS
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import Method
@@ -158,11 +159,16 @@ class Benchmark:
         finals = (final for cell in self.cells.values() for final in cell.finals)
         return sorted({final.result.rerun.split for final in finals}) or [0]
 
+    @property
+    def same_test_nodes(self) -> bool:
+        """Whether its splits differ in their training and validation nodes alone."""
+        return self.shift in RANKINGS
+
     @cached_property
     def overlap(self) -> float:
         """Test nodes over training and validation nodes: Nadeau and Bengio's n₂/n₁."""
         train, val, test = self.part_sizes
-        return test / (train + val)
+        return 0.0 if self.same_test_nodes else test / (train + val)
 
     @cached_property
     def part_sizes(self) -> list[float]:
@@ -214,18 +220,13 @@ def benchmarks_of(
     results: Sequence[StudyResult], options: Options | None = None
 ) -> list[Benchmark]:
     """In the order of the results."""
-
-    @cache
-    def holdout(name: str, fingerprint: str) -> Holdout:
-        return Holdout(reopen_dataset(name, fingerprint))
-
     benchmarks = []
     for (name, record, shift, protocol), members in grouped(
         results, lambda r: (r.study.key.dataset, r.dataset, r.study.key.shift, r.run.protocol)
     ).items():
         studies = grouped(members, _model)
         cells = {model: Cell(model, studies[model]) for model in in_table_order(studies)}
-        data = holdout(name, record.fingerprint)
+        data = Holdout(reopen_dataset(name, record.fingerprint), shift)
         benchmarks.append(
             Benchmark(name, record, shift, protocol, cells, data, options or Options())
         )

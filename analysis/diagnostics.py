@@ -11,6 +11,8 @@ from analysis.table import Remark, Remarks
 from hgss_tune.runs.journal import spent
 from hgss_tune.runs.record import Study
 from hgss_tune.spaces.ranges import Choices, Range
+from hgss_tune.spaces.scopes import plain
+from hgss_tune.training.config import former_values
 
 COLLAPSED_SHARE = 0.9
 LEAST_WEIGHT_CHANGE = 0.05
@@ -72,10 +74,11 @@ def unequal_ranges(benchmark: Benchmark) -> Iterator[Remark]:
 
 
 def range_text(study: Study, key: str) -> str:
-    if key not in study.start:
+    value = study.start.get(key, former_values().get(plain(key)))
+    if value is None:
         return ABSENT
-    allowed: Range = study.ranges.get(key, Choices(choices=(study.start[key],)))
-    return f"fixed at {setting_text(study.start[key])}" if allowed.size == 1 else str(allowed)
+    allowed: Range = study.ranges.get(key, Choices(choices=(value,)))
+    return f"fixed at {setting_text(value)}" if allowed.size == 1 else str(allowed)
 
 
 def _below_majority(benchmark: Benchmark, cell: Cell) -> Findings:

@@ -14,8 +14,8 @@ from hgss_tune.errors import InputError, RunError, unknown
 from hgss_tune.execution.jobs import Job, TaskKey
 from hgss_tune.execution.packing import threads_alone
 from hgss_tune.execution.trainer import Trainer
-from hgss_tune.search.plan import check_pair
 from hgss_tune.search.request import MOST_SEED
+from hgss_tune.search.suitability import check_environments, check_pair
 from hgss_tune.search.wanted import pairs_of
 from hgss_tune.spaces import builtin, overrides, plugins
 from hgss_tune.spaces.overrides import Override
@@ -80,10 +80,12 @@ def train_once(
     fingerprint = replay.fingerprint
     dataset = reopen_dataset(name, fingerprint) if fingerprint else open_dataset(replay.dataset)
     check_pair(config.backbone_name, config.method_name, dataset)
+    values = config.values()
+    check_environments(config.method_name, {key: [values[key]] for key in values}, dataset)
     supervision = dataset.supervision(replay.split, replay.shift, replay.metric)
 
     task = TaskKey(name, replay.shift, replay.split)
-    pair, values = (config.backbone_name, config.method_name), config.values()
+    pair = config.backbone_name, config.method_name
     job = Job(task, *pair, values, config.epochs, replay.seed, predict=True)
     chosen = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
     trainer = Trainer(lambda _: dataset.graph, lambda _: supervision, chosen, "train")
@@ -95,7 +97,8 @@ def train_once(
         raise RunError(f"Training failed:\n{last.error}")
 
     seconds = [epoch.seconds for report in reports for epoch in report.new_epochs]
-    test = Holdout(dataset).scores(last.snapshot.logits, replay.split, supervision.metric)
+    holdout = Holdout(dataset, replay.shift)
+    test = holdout.scores(last.snapshot.logits, replay.split, supervision.metric)
     return {
         "dataset": name,
         "method": config.method_name,
@@ -105,6 +108,7 @@ def train_once(
         "test": test.get("full"),
         "test_high": test.get("high"),
         "test_low": test.get("low"),
+        "test_graphs": {name: test.get(group) for name, group in holdout.graph_groups.items()},
         "best_epoch": last.best.number,
         "epochs": len(seconds),
         "seconds_per_epoch": statistics.median(seconds),
@@ -114,7 +118,9 @@ def train_once(
 
 
 def _config(replay: Replay, presets: builtin.Presets, user_overrides: list[Override]) -> RunConfig:
-    [(backbone, method)] = pairs_of(replay.method, [replay.backbone or presets.backbone])
+    [(backbone, method)] = pairs_of(
+        replay.method, [replay.backbone] if replay.backbone else [], presets
+    )
     if backbone == AUTO:
         raise InputError("Only a search can choose a backbone. Name one in place of auto.")
     saved = overrides.from_table(replay.settings, "--config")

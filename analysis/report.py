@@ -22,8 +22,9 @@ from analysis.results import StudyResult
 from analysis.table import Section, Table, sections
 from analysis.tables import fairness
 from analysis.tables.differences import comparison_table, pooled_table, variant_table
+from analysis.tables.environments import agreement_table
 from analysis.tables.graphs import graph_table
-from analysis.tables.scores import score_table, sweep_tables
+from analysis.tables.scores import by_test_graph, score_table, sweep_tables
 from analysis.tables.timing import timing_table
 from analysis.verdicts import pooled_verdicts, verdicts
 from hgss_tune.files import replacing
@@ -57,7 +58,12 @@ def write_report(results: list[StudyResult], out: Path, options: Options | None 
     sweeps = [table for benchmark in benchmarks for table in sweep_tables(benchmark)]
     judged = sections({"Verdicts": map(verdicts, benchmarks)})
     doubts = sections({"Diagnostics": map(diagnostics, benchmarks)})
-    scores = sections({"Test scores": _score_tables(benchmarks), "Sweeps": sweeps})
+    closer = {
+        "Test graphs": list(chain(*map(by_test_graph, benchmarks))),
+        "Known environments": list(map(agreement_table, benchmarks)),
+        "Sweeps": sweeps,
+    }
+    scores = sections({"Test scores": _score_tables(benchmarks), **closer})
     details, appendix = _details(benchmarks, pooled), _appendix(benchmarks, results)
     figures = pictures(benchmarks)
     title = ", ".join(dict.fromkeys(benchmark.dataset for benchmark in benchmarks))
@@ -88,7 +94,7 @@ def write_report(results: list[StudyResult], out: Path, options: Options | None 
     )
 
     one_by_one = [score_table([benchmark]) for benchmark in benchmarks]
-    tables = sections({"Test scores": one_by_one, "Sweeps": sweeps})
+    tables = sections({"Test scores": one_by_one, **closer})
     digest = [*lead, *tables, *judged, *doubts]
     return Written(out, sheets, terminal(digest), notebook(digest))
 

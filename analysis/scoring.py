@@ -13,15 +13,15 @@ from hgss_tune.runs.record import RunRecord
 
 def scored(run: RunRecord, studies: list[StudyFinals]) -> list[StudyResult]:
     @cache
-    def holdout(name: str) -> Holdout:
-        return Holdout(reopen_dataset(name, run.datasets[name].fingerprint))
+    def holdout(name: str, shift: str) -> Holdout:
+        return Holdout(reopen_dataset(name, run.datasets[name].fingerprint), shift)
 
     def test_scores(store: FinalStore, rerun: Rerun) -> HoldoutScores:
         stored, key = store.scores(rerun), store.key
         # Those without sizes are of format 1, whose halves were wrong at a median of 0.
         if stored and stored.nodes:
             return stored
-        labels, metric = holdout(key.dataset), run.datasets[key.dataset].metric
+        labels, metric = holdout(key.dataset, key.shift), run.datasets[key.dataset].metric
         seen = labels.dataset.supervision(key.tuning_split, key.shift, metric).val_nodes
         if stored and not store.has_logits(rerun):
             groups = stored.groups

@@ -61,6 +61,8 @@ def verdict_notes(benchmark: Benchmark, family: list[Comparison]) -> list[str]:
 def pairing_note(benchmark: Benchmark) -> str:
     if benchmark.record.num_splits == 1:
         pairing = "over seeds. With a single split, the interval covers seed noise only."
+    elif benchmark.same_test_nodes:
+        pairing = "over splits. All test on the same nodes, so the interval holds for those alone."
     else:
         pairing = "over splits, with the Nadeau–Bengio correction for their overlap."
     group = benchmark.primary_group

@@ -1,7 +1,7 @@
 """Messages to the user, and errors that a command reports without a traceback."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -19,6 +19,10 @@ def unknown(kind: str, value: str, accepted: Iterable[str], summary: str = "") -
     close = get_close_matches(value, names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return InputError(f"Unknown {kind} {value!r}.{hint} Accepted: {summary or ', '.join(names)}.")
+
+
+def listed(items: Sequence[str], most: int = 12) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" * (len(items) > most))
 
 
 def say(message: str) -> None:

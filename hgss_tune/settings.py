@@ -42,3 +42,8 @@ class TrainSettings(Settings):
     feature_norm: FeatureNorm = Field(
         "none", description="row: each row's absolute values sum to 1; standard: z-scored columns"
     )
+    class_weight: Literal["none", "balanced"] = Field(
+        "none", description="balanced: each class has the same share of the training loss"
+    )
+
+    formerly = {"class_weight": "none"}

@@ -27,7 +27,8 @@ def small_task(seed=0, nodes=60, classes=3, directed=False, sparse=False, device
     arrays = replace(arrays, patterns=neighbour_patterns(arrays))
     order = rng.permutation(nodes)
     train, val = np.sort(order[: nodes // 2]), np.sort(order[nodes // 2 : 3 * nodes // 4])
-    supervision = Supervision(train, labels[train], val, labels[val], classes, "accuracy")
+    known = train, labels[train], val, labels[val]
+    supervision = Supervision(*known, classes, "accuracy", environments=np.arange(len(train)) % 2)
     return Task(Graph.from_arrays(arrays, device), supervision)
 
 

@@ -46,7 +46,7 @@ def awkward_task():
     nodes = np.union1d(known.train_nodes, [0, 1, 58, 59])
     nodes = nodes[nodes % 3 != 1]
     others = np.setdiff1d(np.arange(60), nodes)
-    split = {"train_nodes": nodes, "train_labels": nodes % 3}
+    split = {"train_nodes": nodes, "train_labels": nodes % 3, "environments": nodes % 2}
     return Task(task.graph, replace(known, **split, val_nodes=others, val_labels=others % 3))
 
 

@@ -20,6 +20,7 @@ KINDS: dict[str, tuple[str, Callable[[Sequence[Benchmark]], Iterator[Drawing]]]]
     "breakdown": ("Scores by homophily, class and degree", scores.breakdowns),
     "homophily": ("Training and test nodes", populations.histograms),
     "environments": ("What ρ learned", learned.environments),
+    "known": ("Inferred against known environments", learned.against_known),
     "progress": ("Best validation score against budget", search.progress),
     "importance": ("Setting importance", search.importance),
     "settings": ("Validation score against λ, K, ρ's rate and warm-up", search.settings),

@@ -24,7 +24,7 @@ _LINE = 52
 
 # Okabe and Ito's palette, without the yellow. Markers and dashes tell series apart in grey too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-HATCHES = ("", "////", "....")
+HATCHES = ("", "////", "....", "xxxx")
 _MARKERS = "os^DvPX<>*hp"
 _DASHES = ("-", "--", "-.", ":")
 

@@ -1,12 +1,13 @@
-"""What HEI's environment classifier ρ has learned."""
+"""The environments that a method has inferred."""
 
 from collections.abc import Iterator, Sequence
 
 import matplotlib
 import numpy as np
 
-from analysis.cells import Benchmark
-from analysis.figures.canvas import Drawing, canvas, cell_subject
+from analysis.cells import Benchmark, Cell
+from analysis.figures.canvas import Drawing, canvas, cell_subject, name_rows
+from analysis.tables.environments import agreement, overlaps
 
 
 def environments(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
@@ -35,3 +36,33 @@ def environments(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
                     "training nodes. Level bands mean that ρ ignores z."
                 )
                 yield Drawing(figure, cell_subject(benchmark, cell), caption)
+
+
+def against_known(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
+    for benchmark in benchmarks:
+        for cell in benchmark.cells.values():
+            for overlap in overlaps(cell)[:1]:
+                title = f"{cell.model} on {benchmark.title}"
+                figure, (ax,) = canvas(title, 0.6)
+                shares = 100 * overlap / overlap.sum(axis=1, keepdims=True)
+                colours = matplotlib.colormaps["cividis"](np.linspace(0, 1, shares.shape[1]))
+                starts = shares.cumsum(axis=1) - shares
+                for share, start, colour in zip(shares.T, starts.T, colours, strict=True):
+                    ax.barh(range(len(share)), share, left=start, color=colour, edgecolor="white")
+                ax.set(xlim=(0, 100), xlabel="Training nodes by inferred environment (%)")
+                name_rows(figure, ax, _known_names(benchmark, cell), 0.2)
+                caption = (
+                    f"{title}: the first final run. A bar is a known environment, and a colour an "
+                    "inferred one. Bars that look alike were not told apart. The agreement is "
+                    f"{agreement(overlap):.1f}%."
+                )
+                yield Drawing(figure, cell_subject(benchmark, cell), caption)
+
+
+def _known_names(benchmark: Benchmark, cell: Cell) -> list[str]:
+    """Of the environments that the first final run trained on."""
+    dataset, split = benchmark.holdout.dataset, cell.completed[0].result.rerun.split
+    assert dataset.environments
+    nodes = dataset.supervision(split, benchmark.shift, benchmark.record.metric).train_nodes
+    names, codes = dataset.environments
+    return [names[code] for code in np.unique(codes[nodes])]

@@ -39,6 +39,12 @@ _SHIFT_BARS = {
         "degree-low": "trained on low degrees",
         "degree-high": "trained on high degrees",
     },
+    "structure": {
+        "none": "no shift",
+        "popularity": "tested on the least popular",
+        "locality": "tested on the most remote",
+        "density": "tested on the least clustered",
+    },
 }
 
 

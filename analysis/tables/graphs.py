@@ -17,7 +17,7 @@ def graph_table(benchmarks: Sequence[Benchmark]) -> Table:
 
 
 def _row(benchmark: Benchmark) -> Row:
-    graph = describe(benchmark.holdout.dataset)
+    graph = describe(benchmark.holdout.dataset.under("none"))
     return [
         benchmark.dataset,
         *(f"{count:,}" for count in (graph.nodes, graph.edges, graph.features, graph.classes)),

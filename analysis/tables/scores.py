@@ -1,12 +1,14 @@
 """The main tables: backbone × method against dataset × group of test nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from analysis.cells import (
     GROUPS,
     Benchmark,
     Cell,
     Model,
+    batches,
     group_scores,
     grouped,
     in_table_order,
@@ -19,11 +21,15 @@ from analysis.results import FinalRun
 from analysis.statistics import Verdict
 from analysis.table import Best, Row, Table
 from analysis.tables.names import HEADER, auto_note, fidelity_note, model_blocks, names
+from analysis.tables.names import marked as marked_name
+from hgss_tune.data.holdout import WORST
+from hgss_tune.training.metrics import metric_named
 
 LABEL_USE = (
     "The halves are chosen by the labels of all neighbours, test nodes included, and are the "
     "same for every method."
 )
+_MODELS_ACROSS = 4
 _LEGEND = {
     "*": "* Unequal budget: unfinished, or fewer trials or epochs than another row.",
     "OOM": "OOM: out of memory.",
@@ -40,6 +46,11 @@ _SHIFTS = {
     "hom-low": "the less homophilic half",
     "degree-high": "the top quarter, by degree,",
     "degree-low": "the bottom quarter, by degree,",
+}
+_RANKED_BY = {
+    "popularity": "PageRank",
+    "locality": "personalised PageRank from the most central node",
+    "density": "clustering coefficient",
 }
 
 
@@ -63,6 +74,7 @@ def score_table(
         *([f"Mean{spread} of {counted(runs, 'final run')}, in %."] if runs else []),
         *([_MARKS_NOTE.format(GROUPS[benchmarks[0].primary_group])] if judged else []),
         *shift_note(benchmarks[0].shift),
+        *chain(*map(_task_notes, benchmarks)),
         *legend(blocks),
         fidelity_note(models),
         *auto_note(benchmarks),
@@ -77,6 +89,30 @@ def score_table(
         len(HEADER),
         spans=labels if len(labels) > 1 else (),
     )
+
+
+def by_test_graph(benchmark: Benchmark) -> list[Table]:
+    """A row for each test graph."""
+    graphs = benchmark.holdout.graph_groups
+    blocks = [graphs, {"mean": "full", "worst": WORST}] if graphs else []
+
+    def row(name: str, group: str, cells: Sequence[Cell]) -> Row:
+        entries = (_entry(benchmark, cell, group, len(cell.finals)) for cell in cells)
+        return [name, "" if group == WORST else f"{benchmark.sizes[group]:,}", *entries]
+
+    return [
+        Table(
+            f"Test graphs: {benchmark.title}",
+            ["Test graph", "Nodes", *(marked_name(cell.model) for cell in cells)],
+            [[row(*named, cells) for named in block.items()] for block in blocks],
+            [
+                "Mean ± standard deviation of the final runs, in %. Each graph is scored by "
+                "itself, and worst is each run's lowest score.",
+                fidelity_note(cell.model for cell in cells),
+            ],
+        )
+        for cells in batches(list(benchmark.cells.values()), _MODELS_ACROSS)
+    ]
 
 
 def sweep_tables(benchmark: Benchmark) -> list[Table]:
@@ -114,8 +150,21 @@ def cell_entry(cell: Cell, values: Sequence[float], runs: int) -> str:
 def shift_note(shift: str) -> list[str]:
     if shift == "none":
         return []
+    if shift in _RANKED_BY:
+        halves = "the upper half of the nodes trains and validates, and the lower half tests"
+        return [f"Shift {shift}: by {_RANKED_BY[shift]}, {halves}."]
     note = f"Shift {shift}: only {_SHIFTS[shift]} of the training and validation nodes is used."
     return [f"{note} {LABEL_USE}" if shift.startswith("hom-") else note]
+
+
+def _task_notes(benchmark: Benchmark) -> Iterator[str]:
+    dataset = benchmark.holdout.dataset
+    if dataset.inductive:
+        graphs = len(benchmark.holdout.graph_groups)
+        mean = f" Its scores are means over {graphs} test graphs." if graphs > 1 else ""
+        yield f"{dataset.name} is inductive: training and validation saw no test node.{mean}"
+    if metric_named(benchmark.record.metric).of_one_class:
+        yield f"On {dataset.name}, the sought class is {dataset.class_names()[dataset.positive]!r}."
 
 
 def _quoted(benchmarks: Sequence[Benchmark], groups: Sequence[str]) -> tuple[list[Row], list[str]]:

@@ -1,4 +1,4 @@
-"""`hgss-tune data`: list, fetch, import and describe datasets.
+"""`hgss-tune data`: list, fetch, import, combine and describe datasets.
 
 The commands import the data layer themselves, so that `--help` need not wait for torch.
 """
@@ -20,9 +20,10 @@ from hgss_tune.training.metrics import ACCURACY
 if TYPE_CHECKING:
     from hgss_tune.data.dataset import Dataset
 
-app = typer.Typer(help="List, fetch, import and describe datasets.", no_args_is_help=True)
+app = typer.Typer(help="List, fetch, import, combine and describe datasets.", no_args_is_help=True)
 
 _TABLE = "CSV, TSV or Parquet, compressed or not."
+_GRAPHS = "Catalogue names, imported names or .npz paths."
 
 
 @app.command("list")
@@ -44,7 +45,7 @@ def fetch(
     """Download and prepare datasets now, so that a later job needs no network."""
     from hgss_tune.data.library import dataset_name, open_dataset
 
-    requests = [request.strip() for text in names for request in text.split(",") if request]
+    requests = [request for text in names for request in _names(text)]
     for request in requests:
         dataset_name(request)  # a misspelt name is refused before any download
     failures = []
@@ -68,6 +69,32 @@ def import_tables(
         str | None,
         Option(metavar="COL", help="A column of train, val and test. Default: 5 seeded splits."),
     ] = None,
+    inductive: Annotated[
+        bool,
+        Option(
+            "--inductive", help="With --split: training sees no validation or test node at all."
+        ),
+    ] = False,
+    time: Annotated[
+        str | None,
+        Option(metavar="COL", help="Each node's date: train on the past, and test on the latest."),
+    ] = None,
+    edge_time: Annotated[
+        str | None,
+        Option(
+            metavar="COL", help="Each edge's date. Default: a column named as --time's, if any."
+        ),
+    ] = None,
+    val_from: Annotated[
+        str | None,
+        Option(metavar="DATE", help="Validate from then. Default: after half the nodes."),
+    ] = None,
+    test_from: Annotated[
+        str | None, Option(metavar="DATE", help="Test from then. Default: the last quarter.")
+    ] = None,
+    environment: Annotated[
+        str | None, Option(metavar="COL", help="Each node's known environment, such as its region.")
+    ] = None,
     features: Annotated[
         Path | None,
         Option(help="More features, in the node table's order: .npy, or SciPy's sparse .npz."),
@@ -78,11 +105,38 @@ def import_tables(
 ) -> None:
     """Add your own graph. The node table's other columns become features."""
     from hgss_tune.data.library import add_import, check_import_name
-    from hgss_tune.data.tables.graph import read_tables
+    from hgss_tune.data.tables.graph import Roles, read_tables
 
     check_import_name(name)
-    raw = read_tables(edges, nodes, id_column, label, split, features, directed)
-    _print_ready(add_import(name, raw, metric))
+    times = time, edge_time, val_from, test_from
+    roles = Roles(id_column, label, split, inductive, *times, environment)
+    _print_ready(add_import(name, read_tables(edges, nodes, roles, features, directed), metric))
+
+
+@app.command("combine")
+def combine_graphs(
+    name: Annotated[str, Argument(help="What --dataset will call the task.")],
+    train: Annotated[str, Option(metavar="A,B", help=f"The graphs to train on. {_GRAPHS}")],
+    test: Annotated[str, Option(metavar="D,E", help="The graphs to test on, each by itself.")],
+    val: Annotated[
+        str,
+        Option(
+            metavar="C",
+            help="The graphs to validate on. Default: a quarter of the training graphs' nodes.",
+            show_default=False,
+        ),
+    ] = "",
+    metric: Annotated[
+        str | None, options.metric("What searches optimise. Default: the first training graph's.")
+    ] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Make a task that trains on some graphs and tests on others."""
+    from hgss_tune.data.combine import combine
+    from hgss_tune.data.splits import PARTS
+
+    requests = dict(zip(PARTS, map(_names, (train, val, test)), strict=True))
+    _print_ready(combine(name, requests, metric))
 
 
 @app.command()
@@ -97,6 +151,10 @@ def info(
 
     description = describe(open_dataset(name))
     print(json.dumps(asdict(description), indent=2) if as_json else description.text())
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _print_ready(dataset: "Dataset") -> None:

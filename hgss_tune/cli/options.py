@@ -12,6 +12,10 @@ from typer import BadParameter, Option
 from hgss_tune.training.metrics import METRICS, metric_named
 
 RESOURCES = "Resources"
+SHIFTS = (
+    "none (default), hom-high, hom-low, degree-low, degree-high, popularity, locality, density."
+)
+DEFAULT_BACKBONE = "Default: linkx; gcn on an inductive task; mlp on demo."
 
 
 def number(

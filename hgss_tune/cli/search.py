@@ -22,18 +22,21 @@ def search(
     ] = None,
     method: Annotated[
         str | None,
-        Option(metavar="A,B", help="METHOD or METHOD@BACKBONE. Default: erm,hei,erm@anp,inpl."),
+        Option(
+            metavar="A,B",
+            help="METHOD or METHOD@BACKBONE. Default: erm,hei,inpl, and erm on their backbones.",
+        ),
     ] = None,
     backbone: Annotated[
         str | None,
         Option(
             metavar="A,B",
-            help="For each method that pins none; auto searches it. Default: linkx; mlp on demo.",
+            help=f"For each method that pins none; auto searches it. {options.DEFAULT_BACKBONE}",
         ),
     ] = None,
     shift: Annotated[
         str | None,
-        Option(metavar="A,B", help="none (default), hom-high, hom-low, degree-low, degree-high."),
+        Option(metavar="A,B", help=options.SHIFTS),
     ] = None,
     metric: options.MetricFlag = None,
     trials: Annotated[

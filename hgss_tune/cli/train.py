@@ -17,11 +17,9 @@ def train(
     ] = None,
     method: Annotated[str | None, Option(help="METHOD or METHOD@BACKBONE. Default: erm.")] = None,
     backbone: Annotated[
-        str | None, Option(help="Unless the method pins one. Default: linkx; mlp on demo.")
+        str | None, Option(help=f"Unless the method pins one. {options.DEFAULT_BACKBONE}")
     ] = None,
-    shift: Annotated[
-        str | None, Option(help="none (default), hom-high, hom-low, degree-low, degree-high.")
-    ] = None,
+    shift: Annotated[str | None, Option(help=options.SHIFTS)] = None,
     metric: options.MetricFlag = None,
     fixed: options.SetFlag = None,
     epochs: options.Epochs = None,
@@ -57,13 +55,16 @@ def train(
     if as_json:
         print(json.dumps(result))
         return
-    val, test, high, low = (
-        "-" if result[key] is None else f"{result[key]:.2f}"
-        for key in ("val", "test", "test_high", "test_low")
-    )
+    val, test, high, low = (_shown(result[key]) for key in ("val", "test", "test_high", "test_low"))
     print(
         f"{result['method']}@{result['backbone']} on {result['dataset']}, {result['metric']}\n"
         f"validation {val} at epoch {result['best_epoch']} of {result['epochs']} "
         f"({1000 * result['seconds_per_epoch']:.1f} ms each on {result['device']})\n"
         f"test {test} (High Hom {high}, Low Hom {low})"
     )
+    for name, score in result["test_graphs"].items():
+        print(f"  {name} {_shown(score)}")
+
+
+def _shown(score: float | None) -> str:
+    return "-" if score is None else f"{score:.2f}"

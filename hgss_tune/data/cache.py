@@ -2,13 +2,14 @@
 
 downloads/<owner>/<repo>/<path>   checked source files, laid out as a mirror
 graphs/<fingerprint>/             a prepared graph; it never changes
+shifts/<fingerprint>/<shift>/     its splits under a shift that makes its own
 catalogue/<name>.json             the graph that a catalogue name was prepared to
 imports/<name>.json               every graph that was imported under a name
 """
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -19,9 +20,10 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from hgss_tune.errors import InputError, say
-from hgss_tune.files import write_text
+from hgss_tune.files import replacing, write_text
 
-FORMAT = 1
+# Format 2 adds what inductive tasks need. What a record of format 1 lacks, its graph has not.
+FORMAT = 2
 
 GRAPH_RECORD = "graph.json"
 TEST_LABELS = "test_labels.npy"
@@ -66,6 +68,12 @@ def read_record(path: Path) -> dict[str, Any]:
     if record["format"] > FORMAT:
         raise InputError(f"{path} was written by a newer hgss-tune. Upgrade to read it.")
     return record
+
+
+def write_arrays(folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    for name, array in arrays.items():
+        with replacing(folder / name) as file:
+            np.save(file, array, allow_pickle=False)
 
 
 def map_array(path: Path) -> np.ndarray:

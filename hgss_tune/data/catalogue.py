@@ -17,8 +17,13 @@ from hgss_tune.data.formats.ogb import read_arxiv_year
 from hgss_tune.data.formats.planetoid import SUFFIXES, read_planetoid
 from hgss_tune.data.formats.pokec_snap import count_lines, read_pokec_snap
 from hgss_tune.data.formats.split_files import read_geom_gcn_splits, read_linkx_splits
-from hgss_tune.data.formats.twitch import read_twitch_gamers, read_twitch_language
+from hgss_tune.data.formats.twitch import (
+    read_twitch_gamers,
+    read_twitch_language,
+    read_twitch_regions,
+)
 from hgss_tune.data.raw import RawGraph
+from hgss_tune.data.splits import PARTS
 from hgss_tune.errors import RunError
 from hgss_tune.training.metrics import ACCURACY, ROC_AUC
 
@@ -38,6 +43,8 @@ class Entry:
     directed: bool = False
     aliases: tuple[str, ...] = ()
     if_unavailable: str = ""
+    traits: tuple[str, ...] = ()
+    """What `Dataset.traits` will say, known before the download."""
 
     def load(self) -> RawGraph:
         try:
@@ -82,6 +89,25 @@ def _school(stem: str, nodes: int, *splits: SourceFile) -> Entry:
     return Entry(name, nodes, about, read_facebook100, (file,), splits, aliases=(f"fb100-{name}",))
 
 
+def _twitch_files(region: str) -> tuple[SourceFile, ...]:
+    parts = ("edges.csv", "target.csv", "features.json")
+    return tuple(hosts.linkx(f"twitch/{region}/musae_{region}_{part}") for part in parts)
+
+
+def _twitch_regions(name: str, nodes: int, train: str, val: str, test: str) -> Entry:
+    named = zip(PARTS, (train, val, test), strict=True)
+    parts = {region: part for part, regions in named for region in regions.split()}
+    return Entry(
+        name,
+        nodes,
+        f"Twitch; trains on {train}, tests on {test}",
+        partial(read_twitch_regions, parts),
+        tuple(file for region in parts for file in _twitch_files(region)),
+        metric=ROC_AUC.name,
+        traits=("inductive", "environments") if " " in train else ("inductive",),
+    )
+
+
 _POKEC_NODES, _POKEC_ARCS, _PATENTS = 1_632_803, 30_622_564, 2_923_922
 
 _ENTRIES = (
@@ -112,14 +138,13 @@ _ENTRIES = (
         9_498,
         "German Twitch channels",
         read_twitch_language,
-        tuple(
-            hosts.linkx(f"twitch/DE/musae_DE_{part}")
-            for part in ("edges.csv", "target.csv", "features.json")
-        ),
+        _twitch_files("DE"),
         (hosts.linkx("splits/twitch-e-DE-splits.npy"),),
         metric=ROC_AUC.name,
         aliases=("twitch-e-de",),
     ),
+    _twitch_regions("twitch-regions", 36_890, "DE", "ENGB", "ES FR PTBR RU TW"),
+    _twitch_regions("twitch-regions-multi", 34_118, "DE PTBR RU", "", "ES FR ENGB"),
     Entry(
         "twitch-gamers",
         168_114,

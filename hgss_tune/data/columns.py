@@ -1,37 +1,105 @@
-"""Node attributes as feature columns and labels."""
+"""Node attributes as feature columns. The classes are a stored format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal, Self
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
+from pydantic import BaseModel, ConfigDict, Field
 
-from hgss_tune.data.raw import UNLABELLED
 from hgss_tune.graph.features import FeatureMatrix
 
+# In standard deviations. Only a node outside the fitted sample can lie so far, and float32 ends.
+_FARTHEST = 1e6
 
-def standardised(values: np.ndarray) -> np.ndarray:
-    """One column with mean 0 and sample standard deviation 1; all zero if it is constant."""
+
+class _Column(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str = ""
+
+
+class Numbers(_Column):
+    """Standardised by the sample's mean and standard deviation; all zero if that is constant."""
+
+    kind: Literal["numbers"] = "numbers"
+    mean: float
+    spread: float
+
+    @classmethod
+    def fitted(cls, name: str, sample: np.ndarray) -> Self:
+        if sample.min() == sample.max():
+            return cls(name=name, mean=sample[0], spread=0)
+        exponent = np.frexp(np.abs(sample).max())[1]
+        scaled = np.ldexp(sample, -exponent)  # exact, and no square underflows
+        mean, spread = np.ldexp([scaled.mean(), scaled.std(ddof=1)], exponent)
+        return cls(name=name, mean=mean, spread=spread)
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def encode(self, values: np.ndarray) -> FeatureMatrix:
+        scores = (values - self.mean) / self.spread if self.spread else np.zeros(len(values))
+        return scores.clip(-_FARTHEST, _FARTHEST).astype(np.float32)[:, None]
+
+    def decode(self, block: FeatureMatrix) -> np.ndarray:
+        return (block @ np.ones(1)) * self.spread + self.mean
+
+
+class Categories(_Column):
+    """One-hot over the sample's values. Any other value, and a blank, give a row of zeros."""
+
+    kind: Literal["text"] = "text"
+    values: tuple[str, ...]
+
+    @classmethod
+    def fitted(cls, name: str, sample: np.ndarray) -> Self:
+        return cls(name=name, values=tuple(sorted(set(sample) - {""})))
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    def encode(self, values: np.ndarray) -> FeatureMatrix:
+        return one_hot(pd.Index(self.values).get_indexer(values), self.width)
+
+    def decode(self, block: FeatureMatrix) -> np.ndarray:
+        places = block @ np.arange(1.0, self.width + 1)
+        return np.array(["", *self.values], object)[places.astype(np.int64)]
+
+
+class Matrix(_Column):
+    """Features that came as numbers without names. They are used as they are."""
+
+    kind: Literal["matrix"] = "matrix"
+    width: int
+
+
+Column = Annotated[Numbers | Categories | Matrix, Field(discriminator="kind")]
+
+
+def blocks_of(features: FeatureMatrix, columns: Sequence[Column]) -> Iterator[FeatureMatrix]:
+    """The part of the features that each column was encoded to."""
+    by_column = features if isinstance(features, np.ndarray) else features.tocsc()
+    for column, end in zip(columns, np.cumsum([own.width for own in columns]), strict=True):
+        yield by_column[:, end - column.width : end]
+
+
+def standardised(values: np.ndarray) -> FeatureMatrix:
     values = np.asarray(values, np.float64)
-    if values.min() == values.max():
-        return np.zeros((len(values), 1), np.float32)
-    values = np.ldexp(values, -np.frexp(np.abs(values).max())[1])  # exact; no square underflows
-    return ((values - values.mean()) / values.std(ddof=1)).astype(np.float32)[:, None]
+    return Numbers.fitted("", values).encode(values)
 
 
-def one_hot(codes: np.ndarray) -> sp.csr_array:
+def one_hot(codes: np.ndarray, width: int | None = None) -> sp.csr_array:
     """One column per code from 0; a negative code gives a row of zeros."""
     rows = np.flatnonzero(codes >= 0)
     entries = np.ones(len(rows), np.float32), (rows, codes[rows])
-    return sp.csr_array(entries, shape=(len(codes), int(codes.max()) + 1))
+    return sp.csr_array(entries, shape=(len(codes), width or int(codes.max()) + 1))
 
 
 def side_by_side(blocks: Sequence[FeatureMatrix]) -> FeatureMatrix:
     if any(map(sp.issparse, blocks)):
         return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
     return np.hstack(blocks)
-
-
-def year_classes(years: np.ndarray) -> np.ndarray:
-    """LINKX's five classes: how many of the years' quintile cut points are at most this year."""
-    classes = np.digitize(years, np.nanquantile(years, [0.2, 0.4, 0.6, 0.8]))
-    return np.where(np.isnan(years), UNLABELLED, classes)

@@ -1,12 +1,17 @@
-"""A prepared graph with its training and validation labels. It never opens the test labels."""
+"""A prepared graph with its training and validation labels. It gives out no test label."""
 
+from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
-from hgss_tune.data import cache
-from hgss_tune.data.shifts import SHIFTS, degree_quarter
+from hgss_tune.data import cache, stored_graph
+from hgss_tune.data.columns import Column
+from hgss_tune.data.raw import Grouping
+from hgss_tune.data.resplit import shift_folder
+from hgss_tune.data.shifts import RANKINGS, SHIFTS, degree_quarter
 from hgss_tune.data.splits import Part
 from hgss_tune.errors import InputError, unknown
 from hgss_tune.graph import GraphArrays
@@ -15,30 +20,31 @@ from hgss_tune.training.task import Supervision
 
 
 class Dataset:
-    def __init__(self, name: str, fingerprint: str, metric: str, catalogued: bool) -> None:
+    def __init__(
+        self,
+        name: str,
+        fingerprint: str,
+        metric: str,
+        catalogued: bool,
+        columns: Sequence[Column] | None = None,
+    ) -> None:
         self.name = name
         self.fingerprint = fingerprint
         self.metric = metric
         self.catalogued = catalogued
         """Whether it is a catalogue entry (`demo` is one) rather than a path or an import."""
-        self.folder = cache.graph_folder(fingerprint)
+        self.columns = columns
+        """What the features of an imported table were made from."""
+        self.folder = self._splits_folder = cache.graph_folder(fingerprint)
         self._record = cache.read_record(self.folder / cache.GRAPH_RECORD)
         self.num_classes: int = self._record["classes"]
         self.num_splits: int = self._record["splits"]
+        self.inductive = bool(self._record.get("stages"))
 
     @cached_property
     def graph(self) -> GraphArrays:
         """Memory-mapped and read-only."""
-        record = self._record
-        nodes, sparse = record["nodes"], record["sparse_features"]
-        return GraphArrays(
-            self._sparse("adjacency", (nodes, nodes)),
-            self._sparse("features", (nodes, record["features"]))
-            if sparse
-            else self._array("features"),
-            record["directed"],
-            {name: self._array(f"pattern.{name}") for name in record["patterns"]},
-        )
+        return stored_graph.read(self.folder, self._record)
 
     @cached_property
     def degree(self) -> np.ndarray:
@@ -50,60 +56,106 @@ class Dataset:
         """Distinct undirected pairs."""
         return int(self.degree.sum(dtype=np.int64)) // 2
 
+    @cached_property
+    def environments(self) -> Grouping | None:
+        return self._grouping("environments")
+
+    @cached_property
+    def test_graphs(self) -> Grouping | None:
+        return self._grouping("test_graphs")
+
+    @property
+    def traits(self) -> tuple[str, ...]:
+        """The kinds of task that it is. Each has presets in `search_spaces/tasks/`."""
+        has = {"inductive": self.inductive, "environments": self.environments}
+        return tuple(trait for trait, present in has.items() if present)
+
+    @property
+    def positive(self) -> int:
+        """Of two classes, the sought one: class 1, unless class 0 is clearly the rare one."""
+        labels = self._known_labels(0)[self.nodes(0, Part.TRAIN)]
+        return int(3 * np.count_nonzero(labels == 0) >= len(labels))
+
+    def under(self, shift: str) -> Self:
+        """With the shift's own splits, if it makes any."""
+        if shift not in SHIFTS:
+            raise unknown("shift", shift, SHIFTS)
+        if self.inductive and shift != "none":
+            raise InputError(
+                f"{self.name} has a shift of its own: it tests on nodes that training never sees. "
+                f"Leave out --shift {shift}."
+            )
+        view = copy(self)
+        view._splits_folder = self.folder
+        if shift in RANKINGS:
+            view._splits_folder = shift_folder(self.fingerprint, self.graph, shift, self.num_splits)
+        return view
+
     def nodes(self, split: int, part: Part) -> np.ndarray:
         if not 0 <= split < self.num_splits:
             last = self.num_splits - 1
             accepted = f"splits 0 to {last}" if last else "split 0 only"
             raise InputError(f"There is no split {split}: {self.name} has {accepted}.")
-        return np.flatnonzero(self._array("splits")[split] == part)
+        return np.flatnonzero(cache.map_array(self._splits_folder / "splits.npy")[split] == part)
 
     def supervision(
         self, split: int, shift: str = "none", metric: str | None = None
     ) -> Supervision:
-        if shift not in SHIFTS:
-            raise unknown("shift", shift, SHIFTS)
-        metric = metric or self.metric
+        view, metric = self.under(shift), metric or self.metric
         binary = metric_named(metric).binary
         where = f"Split {split} of {self.name}" + ("" if shift == "none" else f" under {shift}")
-        train, val = (self._kept(split, part, shift) for part in (Part.TRAIN, Part.VALIDATION))
-        parts = {"training": train, "validation": val, "test": self.nodes(split, Part.TEST)}
+        train, val = (view._kept(split, part, shift) for part in (Part.TRAIN, Part.VALIDATION))
+        parts = {"training": train, "validation": val, "test": view.nodes(split, Part.TEST)}
         for part, nodes in parts.items():
             if not len(nodes):
                 raise InputError(f"{where} has no labelled {part} nodes.")
-        known = self._array("known_labels")[split].astype(np.int64)
+        known = view._known_labels(split)
         if binary and self.num_classes != 2:
-            others = " or ".join(name for name, other in METRICS.items() if not other.binary)
+            others = ", ".join(name for name, other in METRICS.items() if not other.binary)
             raise InputError(
                 f"{metric} needs exactly two classes, and {self.name} has {self.num_classes}. "
-                f"Use {others}."
+                f"Use one of: {others}."
             )
         if binary and np.ptp(known[val]) == 0:
             raise InputError(f"{where} has one class among its validation nodes: no {metric}.")
-        return Supervision(train, known[train], val, known[val], self.num_classes, metric)
+        codes = self.environments.codes[train] if self.environments else None
+        return Supervision(
+            *(train, known[train], val, known[val]),
+            self._record.get("known_classes", self.num_classes),
+            metric,
+            view.positive,
+            None if codes is None else np.unique(codes, return_inverse=True)[1],
+        )
+
+    def widened(self, scores: np.ndarray, value: float) -> np.ndarray:
+        """A model's scores of its classes, with `value` for those that only test nodes have."""
+        missing = self.num_classes - scores.shape[1]
+        return np.pad(scores, ((0, 0), (0, missing)), constant_values=value) if missing else scores
 
     def node_ids(self) -> list[str]:
-        return self._names("node_ids", self._record["nodes"])
+        return self.names("node_ids") or [*map(str, range(self._record["nodes"]))]
 
     def class_names(self) -> list[str]:
-        return self._names("class_names", self.num_classes)
+        return self.names("class_names") or [*map(str, range(self.num_classes))]
+
+    def names(self, key: str) -> list[str]:
+        """Empty where the source has numbers only."""
+        return cache.read_record(self.folder / "names.json").get(key, [])
+
+    def _known_labels(self, split: int) -> np.ndarray:
+        return cache.map_array(self._splits_folder / "known_labels.npy")[split].astype(np.int64)
 
     def _kept(self, split: int, part: Part, shift: str) -> np.ndarray:
         nodes = self.nodes(split, part)
-        if shift == "none":
-            return nodes
         if shift.startswith("degree-"):
             return degree_quarter(nodes, self.degree, top=shift == "degree-high")
-        return nodes[self._array(f"shift.{shift}")[split, nodes]]
+        if shift.startswith("hom-"):
+            return nodes[self._array(f"shift.{shift}")[split, nodes]]
+        return nodes
 
-    def _names(self, key: str, count: int) -> list[str]:
-        names = cache.read_record(self.folder / "names.json")
-        return names.get(key) or [str(number) for number in range(count)]
-
-    def _sparse(self, name: str, shape: tuple[int, int]) -> sp.csr_array:
-        parts = tuple(self._array(f"{name}.{part}") for part in ("data", "indices", "indptr"))
-        matrix = sp.csr_array(parts, shape=shape)
-        matrix.has_canonical_format = True  # or SciPy may try to sort read-only arrays
-        return matrix
+    def _grouping(self, key: str) -> Grouping | None:
+        stored = key in self._record.get("groupings", ())
+        return Grouping(self.names(key), self._array(key)) if stored else None
 
     def _array(self, name: str) -> np.ndarray:
         return cache.map_array(self.folder / f"{name}.npy")

@@ -11,6 +11,7 @@ from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.homophily import edge_homophily
 from hgss_tune.data.raw import UNLABELLED
 from hgss_tune.data.splits import PARTS, Part
+from hgss_tune.errors import listed
 
 # Rules of thumb for the verdict, which only puts the figures into words.
 _LEAST_DISTANCE = 0.1
@@ -50,12 +51,19 @@ class Description:
     pattern_correlation: dict[str, float | None]
     """Pearson's r between each neighbour pattern and node homophily."""
     verdict: str
+    inductive: bool
+    environments: list[str]
+    test_graphs: list[str]
 
     def text(self) -> str:
         figures = asdict(self)
         verdict, splits = figures.pop("verdict"), figures.pop("splits")
         figures |= {"splits": len(splits), "split 0": splits[0]}
-        rows = [(name.replace("_", " "), _shown(value)) for name, value in figures.items()]
+        rows = [
+            (name.replace("_", " "), _shown(value))
+            for name, value in figures.items()
+            if value != []
+        ]
         return f"{tabulate(rows, tablefmt='plain', disable_numparse=True)}\n\n{verdict}"
 
 
@@ -86,7 +94,10 @@ def describe(dataset: Dataset) -> Description:
         ],
         homophily_shift=shift,
         pattern_correlation=correlations,
-        verdict=_verdict(shift, correlations),
+        verdict=_verdict(shift, correlations, dataset.inductive),
+        inductive=dataset.inductive,
+        environments=dataset.names("environments"),
+        test_graphs=dataset.names("test_graphs"),
     )
 
 
@@ -94,6 +105,8 @@ def _shown(value: object) -> str:
     match value:
         case dict():
             return ", ".join(f"{key.replace('_', ' ')} {_shown(v)}" for key, v in value.items())
+        case list():
+            return listed(value)
         case bool():
             return "yes" if value else "no"
         case int():
@@ -121,16 +134,19 @@ def _correlation(pattern: np.ndarray, homophily: np.ndarray) -> float | None:
     return float(np.corrcoef(pair)[0, 1])
 
 
-def _verdict(shift: HomophilyShift | None, correlations: dict[str, float | None]) -> str:
+def _verdict(
+    shift: HomophilyShift | None, correlations: dict[str, float | None], inductive: bool
+) -> str:
     if shift is None:
         return "Too few nodes have a labelled neighbour to tell."
     shifted = shift.ks_distance >= _LEAST_DISTANCE and shift.p_value <= _MOST_P_VALUE
     strength = {name: abs(r or 0) for name, r in correlations.items()}
     best = max(strength, key=strength.__getitem__)
+    advice = "" if inductive else "; --shift makes them"
     return (
         "Training and test nodes differ in homophily. "
         if shifted
-        else "Training and test nodes do not clearly differ in homophily; --shift makes them. "
+        else f"Training and test nodes do not clearly differ in homophily{advice}. "
     ) + (
         f"The {best} pattern tracks homophily, so HEI could see such a shift."
         if strength[best] >= _LEAST_CORRELATION

@@ -1,19 +1,27 @@
 """Finding a dataset by catalogue name, imported name or path, and preparing it when first used."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from hgss_tune.data import cache
 from hgss_tune.data.catalogue import CATALOGUE, Entry, find_entry, name_key
+from hgss_tune.data.columns import Column
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.data.formats.npz import read_npz
+from hgss_tune.data.import_notes import say_of_classes, say_of_edges
 from hgss_tune.data.prepare import prepare
 from hgss_tune.data.raw import RawGraph
+from hgss_tune.data.splits import class_keeping_splits
 from hgss_tune.errors import InputError, say, unknown
 from hgss_tune.training.metrics import ACCURACY
 
 _IMPORT_NAME = re.compile(r"[^\W_][\w.-]{0,59}")
+_COLUMNS: TypeAdapter[Sequence[Column] | None] = TypeAdapter(Sequence[Column] | None)
 
 
 def dataset_name(request: str) -> str:
@@ -48,11 +56,13 @@ def open_dataset(request: str) -> Dataset:
 
 def reopen_dataset(name: str, fingerprint: str) -> Dataset:
     """The graph that a run was made on, whatever its name has come to mean since."""
-    metrics = (_import_record(name) or {}).get("metrics", {})
+    record = _import_record(name) or {}
+    metrics = record.get("metrics", {})
     entry = None if fingerprint in metrics else CATALOGUE.get(name)
     if cache.is_prepared(fingerprint):
         metric = entry.metric if entry else metrics.get(fingerprint, ACCURACY.name)
-        return Dataset(name, fingerprint, metric, entry is not None)
+        columns = _COLUMNS.validate_python(record.get("columns", {}).get(fingerprint))
+        return Dataset(name, fingerprint, metric, entry is not None, columns)
     if entry is None:
         raise InputError(
             f"The graph {name} ({fingerprint}) is not in the cache {cache.cache_dir()}. Point "
@@ -66,6 +76,14 @@ def reopen_dataset(name: str, fingerprint: str) -> Dataset:
             f"{dataset.fingerprint}. Point --data-dir at the run's own cache, or start a new run."
         )
     return dataset
+
+
+def dataset_traits(name: str) -> tuple[str, ...]:
+    """`Dataset.traits` by canonical name. Nothing is downloaded."""
+    if record := _import_record(name):
+        fingerprint = record["fingerprint"]
+        return reopen_dataset(name, fingerprint).traits if cache.is_prepared(fingerprint) else ()
+    return CATALOGUE[name].traits if name in CATALOGUE else ()
 
 
 def open_entry(entry: Entry) -> Dataset:
@@ -96,19 +114,23 @@ def check_import_name(name: str) -> None:
 def add_import(name: str, raw: RawGraph, metric: str) -> Dataset:
     """Make `name` mean this graph. What it meant before stays, for the runs that used it."""
     check_import_name(name)
-    dataset = Dataset(name, prepare(raw), metric, False)
+    splits = class_keeping_splits(raw.labels) if raw.splits is None else raw.splits
+    dataset = Dataset(name, prepare(replace(raw, splits=splits)), metric, False, raw.columns)
+    say_of_classes(dataset, splits, raw.labels)
     for split in range(dataset.num_splits):
         dataset.supervision(split)  # refuses empty parts, and a metric that cannot work
     if raw.splits is None:
         say(f"No split was given: made {dataset.num_splits} seeded 50/25/25 splits.")
-    _report_dropped(raw, dataset)
+    say_of_edges(dataset, raw)
     with cache.locked(_import_path(name)):
         earlier = _import_record(name) or {}
         if earlier and earlier["fingerprint"] != dataset.fingerprint:
             say(f"{name} now means the new graph. Existing runs keep the earlier one.")
         metrics = {**earlier.get("metrics", {}), dataset.fingerprint: metric}
-        record = {"name": name, "fingerprint": dataset.fingerprint, "metrics": metrics}
-        cache.write_record(_import_path(name), record)
+        columns = earlier.get("columns", {})
+        columns[dataset.fingerprint] = _COLUMNS.dump_python(raw.columns)
+        record = {"name": name, "fingerprint": dataset.fingerprint}
+        cache.write_record(_import_path(name), record | {"metrics": metrics, "columns": columns})
     return dataset
 
 
@@ -125,16 +147,6 @@ def listing() -> list[tuple[str, int | None, str, str, str]]:
         metric = record["metrics"][fingerprint]
         rows.append((name, nodes, metric, "yes" if ready else "no", "imported"))
     return rows
-
-
-def _report_dropped(raw: RawGraph, dataset: Dataset) -> None:
-    loops = int((raw.edges[0] == raw.edges[1]).sum())
-    kept = dataset.graph.adjacency.nnz if raw.directed else dataset.num_edges
-    reverses = "" if raw.directed else " (an edge and its reverse are one edge)"
-    duplicates = raw.edges.shape[1] - loops - kept
-    say(f"Dropped {duplicates:,} duplicate edges{reverses} and {loops:,} self-loops.")
-    if isolated := int((dataset.degree == 0).sum()):
-        say(f"Nodes without an edge: {isolated:,}.")
 
 
 def _import_records() -> list[dict[str, Any]]:

@@ -2,20 +2,20 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
 
-from hgss_tune.data import cache
+from hgss_tune.data import cache, stored_graph
 from hgss_tune.data.homophily import node_homophily
-from hgss_tune.data.raw import UNLABELLED, RawGraph
+from hgss_tune.data.raw import UNLABELLED, RawGraph, Subgraph
 from hgss_tune.data.shifts import homophily_halves
-from hgss_tune.data.splits import Part, seeded_splits
-from hgss_tune.files import replacing
-from hgss_tune.graph import GraphArrays, adjacency_from_edges
-from hgss_tune.graph.features import FeatureMatrix, compact
+from hgss_tune.data.splits import Part, seeded_splits, split_files
+from hgss_tune.graph import GraphArrays, Stage, adjacency_from_edges
+from hgss_tune.graph.features import compact
 from hgss_tune.graph.patterns import neighbour_patterns
 
 _HASHED_ROWS = 2**14
@@ -27,20 +27,37 @@ def prepare(raw: RawGraph) -> str:
     splits = seeded_splits(labels) if raw.splits is None else raw.splits
     splits = np.where(labels == UNLABELLED, Part.NONE, splits).astype(np.int8)
     adjacency = adjacency_from_edges(raw.edges[0], raw.edges[1], len(labels), raw.directed)
-    graph = GraphArrays(adjacency, compact(raw.features), raw.directed)
-    names = {
-        key: list(values)
-        for key, values in (("node_ids", raw.node_ids), ("class_names", raw.class_names))
-        if values is not None
-    }
-    fingerprint = _fingerprint(graph, labels, splits, names)
+    features = compact(raw.features)
+    stages = tuple(_stage(replace(raw, features=features), known) for known in raw.stages)
+    graph = GraphArrays(adjacency, features, raw.directed, stages=stages)
+    groupings = {"environments": raw.environments, "test_graphs": raw.test_graphs}
+    listed = {"node_ids": raw.node_ids, "class_names": raw.class_names}
+    listed |= {key: grouping.names for key, grouping in groupings.items() if grouping}
+    names = {key: list(values) for key, values in listed.items() if values is not None}
+    codes = {key: own.codes.astype("<i4") for key, own in groupings.items() if own}
+
+    fingerprint = _fingerprint(graph, labels, splits, names, codes)
     folder = cache.graph_folder(fingerprint)
     if not _is_whole(folder):
         with cache.locked(folder):
             if not _is_whole(folder):
-                graph = replace(graph, patterns=neighbour_patterns(graph))
-                _store(folder, graph, labels, splits, names)
+                cache.write_arrays(folder, {f"{key}.npy": own for key, own in codes.items()})
+                _store(folder, _with_patterns(graph), labels, splits, names)
     return fingerprint
+
+
+def _stage(raw: RawGraph, known: Subgraph) -> Stage:
+    """Even the choice of dense or sparse features is its own: the two round differently."""
+    nodes = np.flatnonzero(known.nodes)
+    ends = (np.cumsum(known.nodes) - 1)[raw.edges[:, known.edges]]
+    adjacency = adjacency_from_edges(ends[0], ends[1], len(nodes), raw.directed)
+    return Stage(nodes, GraphArrays(adjacency, compact(raw.features[nodes]), raw.directed))
+
+
+def _with_patterns(graph: GraphArrays) -> GraphArrays:
+    """Of the whole graph, to describe it, and of the training graph."""
+    training = [Stage(nodes, _with_patterns(arrays)) for nodes, arrays in graph.stages[:1]]
+    return replace(graph, patterns=neighbour_patterns(graph), stages=(*training, *graph.stages[1:]))
 
 
 def _is_whole(folder: Path) -> bool:
@@ -55,43 +72,23 @@ def _store(
     names: dict[str, list[str]],
 ) -> None:
     undirected = graph.undirected_adjacency()
-    known = (splits == Part.TRAIN) | (splits == Part.VALIDATION)
     arrays = {
-        **_matrix_files("adjacency", graph.adjacency),
-        **_matrix_files("features", graph.features),
-        **{f"pattern.{name}.npy": z for name, z in graph.patterns.items()},
         "degree.npy": np.diff(undirected.indptr),
-        "splits.npy": splits,
-        "known_labels.npy": np.where(known, labels, UNLABELLED),
+        **split_files(splits, labels),
         **_homophily_shifts(splits, node_homophily(undirected, labels)),
         cache.TEST_LABELS: labels,
     }
-    for name, array in arrays.items():
-        with replacing(folder / name) as file:
-            np.save(file, array, allow_pickle=False)
+    cache.write_arrays(folder, arrays)
     cache.write_record(folder / "names.json", names)
+    classes = int(labels.max()) + 1
     record = {
-        "nodes": graph.num_nodes,
-        "features": graph.features.shape[1],
-        "sparse_features": sp.issparse(graph.features),
-        "directed": graph.directed,
-        "classes": int(labels.max()) + 1,
+        **stored_graph.write(folder, graph),
+        "classes": classes,
+        "known_classes": int(arrays["known_labels.npy"].max()) + 1 if graph.stages else classes,
         "splits": len(splits),
-        "patterns": list(graph.patterns),
+        "groupings": [key for key in ("environments", "test_graphs") if key in names],
     }
     cache.write_record(folder / cache.GRAPH_RECORD, record)  # last: it marks the folder as ready
-
-
-def _matrix_files(name: str, matrix: FeatureMatrix) -> dict[str, np.ndarray]:
-    if isinstance(matrix, np.ndarray):
-        return {f"{name}.npy": matrix}
-    # The index type that the sparse operator uses, so that workers need no copy.
-    index = np.int32 if matrix.nnz < 2**31 else np.int64
-    return {
-        f"{name}.data.npy": matrix.data,
-        f"{name}.indices.npy": matrix.indices.astype(index, copy=False),
-        f"{name}.indptr.npy": matrix.indptr.astype(index, copy=False),
-    }
 
 
 def _homophily_shifts(splits: np.ndarray, homophily: np.ndarray) -> dict[str, np.ndarray]:
@@ -105,16 +102,27 @@ def _homophily_shifts(splits: np.ndarray, homophily: np.ndarray) -> dict[str, np
 
 
 def _fingerprint(
-    graph: GraphArrays, labels: np.ndarray, splits: np.ndarray, names: dict[str, list[str]]
+    graph: GraphArrays,
+    labels: np.ndarray,
+    splits: np.ndarray,
+    names: dict[str, list[str]],
+    codes: Mapping[str, np.ndarray],
 ) -> str:
-    """Of the content alone. Runs store it, so this recipe can never change."""
+    """Of the content alone. Runs store it, so it can never change for a graph that had one."""
     header = [graph.features.shape, len(splits), graph.directed, names]
     digest = hashlib.sha256(json.dumps(header).encode())
-    for matrix in (graph.adjacency, graph.features):
-        for start in range(0, graph.num_nodes, _HASHED_ROWS):
+
+    def add(matrix: np.ndarray | sp.csr_array) -> None:
+        for start in range(0, matrix.shape[0], _HASHED_ROWS):
             rows = sp.csr_array(matrix[start : start + _HASHED_ROWS])
             for array, dtype in ((rows.indptr, "<i8"), (rows.indices, "<i4"), (rows.data, "<f4")):
                 digest.update(array.astype(dtype).tobytes())
-    digest.update(labels.astype("<i2").tobytes())
-    digest.update(splits.tobytes())
+
+    add(graph.adjacency)
+    add(graph.features)
+    for array in (labels.astype("<i2"), splits, *codes.values()):
+        digest.update(array.tobytes())
+    for nodes, arrays in graph.stages:
+        digest.update(nodes.astype("<i4").tobytes())
+        add(arrays.adjacency)
     return digest.hexdigest()[:32]

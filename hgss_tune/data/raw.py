@@ -2,14 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from hgss_tune.data.columns import Column
 from hgss_tune.errors import InputError
 
 UNLABELLED = -1
 MOST_CLASSES = 1_000
+
+
+class Subgraph(NamedTuple):
+    """Masks over a raw graph's nodes and over its edges."""
+
+    nodes: np.ndarray
+    edges: np.ndarray
+
+
+class Grouping(NamedTuple):
+    """Named sets of nodes."""
+
+    names: Sequence[str]
+    codes: np.ndarray
+    """Each node's place in `names`, or -1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +41,13 @@ class RawGraph:
     directed: bool = False
     node_ids: Sequence[str] | None = None
     class_names: Sequence[str] | None = None
+    """In an inductive task, those that only test nodes have come last."""
+    columns: Sequence[Column] | None = None
+    """What a table's features were made from, in their order."""
+    stages: Sequence[Subgraph] = ()
+    """Of an inductive task: its training graph and, if that is another, its validation graph."""
+    environments: Grouping | None = None
+    test_graphs: Grouping | None = None
 
 
 def check_classes(count: int, source: str) -> None:
@@ -34,3 +58,9 @@ def check_classes(count: int, source: str) -> None:
         raise InputError(
             f"{source} has {count:,} classes; the limit is {MOST_CLASSES:,}. Are these labels?"
         )
+
+
+def year_classes(years: np.ndarray) -> np.ndarray:
+    """LINKX's five classes: how many of the years' quintile cut points are at most this year."""
+    classes = np.digitize(years, np.nanquantile(years, [0.2, 0.4, 0.6, 0.8]))
+    return np.where(np.isnan(years), UNLABELLED, classes)

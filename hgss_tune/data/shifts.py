@@ -1,10 +1,20 @@
-"""Shifts: which of a split's training and validation nodes are kept."""
+"""Some shifts keep a part of a split's training and validation nodes. Ranked ones split anew."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
+import scipy.sparse as sp
 
-SHIFTS: tuple[str, ...] = ("none", "hom-high", "hom-low", "degree-low", "degree-high")
+from hgss_tune.data.splits import PARTS
+from hgss_tune.graph import structure
+
+RANKINGS: dict[str, Callable[[sp.csr_array], np.ndarray]] = {
+    "popularity": structure.pagerank,
+    "locality": structure.locality,
+    "density": structure.clustering,
+}
+SHIFTS = ("none", "hom-high", "hom-low", "degree-low", "degree-high", *RANKINGS)
 
 
 def homophily_halves(nodes: np.ndarray, homophily: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,3 +35,18 @@ def degree_quarter(nodes: np.ndarray, degree: np.ndarray, top: bool) -> np.ndarr
     ranked = shuffled[np.argsort(degree[shuffled], kind="stable")]
     count = math.ceil(len(nodes) / 4)
     return np.sort(ranked[::-1][:count] if top else ranked[:count])
+
+
+def ranked_splits(scores: np.ndarray, nodes: np.ndarray, count: int) -> np.ndarray:
+    """The lower half of `nodes` tests, in every split. A quarter of the upper half validates."""
+    random = np.random.RandomState(0)
+    shuffled = random.permutation(nodes)
+    # In single precision, so that scores that differ by rounding alone are ties.
+    ranked = shuffled[np.argsort(-scores.astype(np.float32)[shuffled], kind="stable")]
+    upper, lower = np.array_split(ranked, 2)
+    validation = math.ceil(len(upper) / 4)
+    parts = np.repeat(PARTS, [len(upper) - validation, validation, len(lower)])
+    splits = np.zeros((count, len(scores)), np.int8)
+    for split in splits:
+        split[np.concatenate([random.permutation(upper), lower])] = parts
+    return splits

@@ -33,6 +33,43 @@ def seeded_splits(labels: np.ndarray) -> np.ndarray:
     return splits
 
 
+def class_keeping_splits(labels: np.ndarray) -> np.ndarray:
+    """The seeded splits or, if a part of one lacks a class that it could have, stratified ones."""
+    splits = seeded_splits(labels)
+    counts = np.stack([class_counts(split, labels) for split in splits])
+    if counts[:, :, counts[0].sum(axis=0) >= len(PARTS)].all():
+        return splits
+    return stratified_splits(labels, dict(zip(PARTS, (0.5, 0.25, 0.25), strict=True)), len(splits))
+
+
+def stratified_splits(strata: np.ndarray, shares: Mapping[Part, float], count: int) -> np.ndarray:
+    """Each stratum is dealt out by itself, and gives each part a node if it has enough.
+
+    The first part takes what the others' shares leave. Negative strata are in no part.
+    """
+    random = np.random.RandomState(0)
+    splits = np.zeros((count, len(strata)), np.int8)
+    for stratum in np.unique(strata[strata >= 0]):
+        nodes = np.flatnonzero(strata == stratum)
+        others = [max(round(share * len(nodes)), 1) for share in list(shares.values())[1:]]
+        parts = np.repeat(list(shares), [max(len(nodes) - sum(others), 1), *others])
+        for split in splits:
+            split[random.permutation(nodes)] = parts[: len(nodes)]
+    return splits
+
+
+def class_counts(split: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(parts, classes): the labelled nodes of one split."""
+    own = (labels[(split == part) & (labels != UNLABELLED)] for part in PARTS)
+    return np.stack([np.bincount(part, minlength=labels.max() + 1) for part in own])
+
+
+def split_files(splits: np.ndarray, labels: np.ndarray) -> dict[str, np.ndarray]:
+    """What the cache holds of splits, apart from the test labels."""
+    known = (splits == Part.TRAIN) | (splits == Part.VALIDATION)
+    return {"splits.npy": splits, "known_labels.npy": np.where(known, labels, UNLABELLED)}
+
+
 def splits_from_masks(masks: Mapping[str, np.ndarray], source: str) -> np.ndarray:
     """Join the named training, validation and test masks, each of shape (splits, N)."""
     stacked = np.stack(list(masks.values())).astype(bool)

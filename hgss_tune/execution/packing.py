@@ -50,7 +50,7 @@ def share_for(peak: int, graph: GraphArrays, hardware: Hardware, resources: Reso
 
 def threads_alone(graph: GraphArrays, cores: int) -> int:
     """For a training that has the machine to itself."""
-    return cores if graph.num_nodes > _MOST_NODES_ON_ONE_THREAD else 1
+    return cores if graph.training.num_nodes > _MOST_NODES_ON_ONE_THREAD else 1
 
 
 def needed_bytes(peak: int) -> float:

@@ -10,15 +10,14 @@ from dataclasses import dataclass, field, replace
 import torch
 
 from hgss_tune.execution.jobs import Job, Report, TaskKey
-from hgss_tune.graph import Graph, GraphArrays
-from hgss_tune.graph.features import load_features
+from hgss_tune.graph import GraphArrays
 from hgss_tune.settings import FeatureNorm
 from hgss_tune.training.allocator import return_freed_memory
 from hgss_tune.training.config import RunConfig, as_stored
 from hgss_tune.training.loop import Diverged, Training
 from hgss_tune.training.memory import graph_bytes
 from hgss_tune.training.process_state import borrowed
-from hgss_tune.training.task import Supervision, Task
+from hgss_tune.training.task import Loaded, Supervision
 
 # A worker waits on each report, and one loop takes them all.
 _SECONDS_BETWEEN_REPORTS = 2.0
@@ -33,7 +32,7 @@ class Trainer:
     supervision_of: Callable[[TaskKey], Supervision]
     device: str
     worker: str
-    _graphs: dict[tuple[str, FeatureNorm], Graph] = field(default_factory=dict)
+    _graphs: dict[tuple[str, FeatureNorm], Loaded] = field(default_factory=dict)
 
     def train(self, job: Job, threads: int) -> Generator[Report, None, None]:
         """Reports at each rung and every few seconds. The last has the ending. Closing prunes."""
@@ -67,8 +66,8 @@ class Trainer:
         return_freed_memory()
         values = as_stored(job.backbone, job.method, job.values)
         config = RunConfig.resolve(job.backbone, job.method, values, job.epochs)
-        graph = self._graph(job.task.dataset, config.train.feature_norm)
-        task = Task(graph, self.supervision_of(job.task))
+        loaded = self._loaded(job.task.dataset, config.train.feature_norm)
+        task = loaded.task(self.supervision_of(job.task))
         training = Training(task, config, job.seed, job.predict)
         last_sent = time.perf_counter()
         for epoch in training:
@@ -83,18 +82,17 @@ class Trainer:
                 last_sent = time.perf_counter()
         report.snapshot = training.snapshot
 
-    def _graph(self, dataset: str, norm: FeatureNorm) -> Graph:
+    def _loaded(self, dataset: str, norm: FeatureNorm) -> Loaded:
         graphs = self._graphs
         if (dataset, norm) not in graphs:
             same_edges = next((graph for key, graph in graphs.items() if key[0] == dataset), None)
             for key in [key for key, graph in graphs.items() if _is_large(graph)]:
                 del graphs[key]  # the memory estimate allows for one large graph
-            if same_edges is None:
-                graph = Graph.from_arrays(self.arrays_of(dataset), self.device, norm)
-            else:
-                features = load_features(same_edges.arrays.features, norm, same_edges.device)
-                graph = same_edges.with_features(features)
-            graphs[dataset, norm] = graph
+            graphs[dataset, norm] = (
+                same_edges.normalised(norm)
+                if same_edges
+                else Loaded.of(self.arrays_of(dataset), self.device, norm)
+            )
         return graphs[dataset, norm]
 
 
@@ -112,8 +110,8 @@ def _hardware(device: str, threads: int) -> str:
     return f"{processor}, {threads} thread(s), torch {torch.__version__}"
 
 
-def _is_large(graph: Graph) -> bool:
-    return graph_bytes(graph.arrays) > _SMALL_GRAPH_BYTES
+def _is_large(loaded: Loaded) -> bool:
+    return graph_bytes(loaded.whole) > _SMALL_GRAPH_BYTES
 
 
 def _is_out_of_memory(error: Exception) -> bool:

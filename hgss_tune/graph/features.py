@@ -63,41 +63,44 @@ class Features:
         return replace(self, column_scale=combined)
 
 
-def load_features(matrix: FeatureMatrix, norm: FeatureNorm, device: torch.device) -> Features:
-    """Normalise over all nodes, without touching `matrix`. Zero rows stay zero under `row`."""
+def load_features(
+    matrix: FeatureMatrix,
+    norm: FeatureNorm,
+    device: torch.device,
+    sample: FeatureMatrix | None = None,
+) -> Features:
+    """Normalise without touching `matrix`. `standard` takes its moments from `sample`, if given.
+
+    Zero rows stay zero under `row`.
+    """
     if norm == "row":
         sums = np.asarray(abs(matrix).sum(axis=1), np.float32)
-        scale = 1 / np.where(sums > 0, sums, 1)
-        matrix = sp.diags_array(scale) @ matrix
-    if isinstance(matrix, np.ndarray):
-        return Features(
-            shared_tensor(_standardised(matrix) if norm == "standard" else matrix, device)
-        )
-    operator = SparseOperator.from_scipy(
-        matrix.sorted_indices() if norm == "row" else matrix, device
-    )
-    if norm != "standard":
-        return Features(operator)
-    mean, spread = _column_moments(matrix)
-    vectors = mean, _inverse(spread, mean)
-    return Features(operator, *(shared_tensor(v.astype(np.float32), device) for v in vectors))
+        matrix = sp.diags_array(1 / np.where(sums > 0, sums, 1)) @ matrix
+        matrix = matrix if isinstance(matrix, np.ndarray) else matrix.sorted_indices()
+    shift_and_scale = []
+    if norm == "standard":
+        mean, spread = _column_moments(matrix if sample is None else sample)
+        shift_and_scale = [mean.astype(np.float32), _inverse(spread, mean).astype(np.float32)]
+    if not isinstance(matrix, np.ndarray):
+        operator = SparseOperator.from_scipy(matrix, device)
+        return Features(operator, *(shared_tensor(vector, device) for vector in shift_and_scale))
+    if shift_and_scale:
+        matrix = matrix - shift_and_scale[0]
+        matrix *= shift_and_scale[1]
+    return Features(shared_tensor(matrix, device))
 
 
-def _column_moments(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
+def _column_moments(matrix: FeatureMatrix) -> tuple[np.ndarray, np.ndarray]:
     """Means and standard deviations. E[x²] − E[x]² would give a constant column a spread."""
     nodes, width = matrix.shape
+    if isinstance(matrix, np.ndarray):
+        mean = matrix.mean(axis=0, dtype=np.float64)
+        centred = matrix - mean.astype(np.float32)
+        return mean, np.sqrt(np.einsum("nd,nd->d", centred, centred, dtype=np.float64) / nodes)
     mean = np.bincount(matrix.indices, matrix.data, width) / nodes
     zeros = nodes - np.bincount(matrix.indices, minlength=width)
     squares = np.bincount(matrix.indices, (matrix.data - mean[matrix.indices]) ** 2, width)
     return mean, np.sqrt((squares + zeros * mean**2) / nodes)
-
-
-def _standardised(matrix: np.ndarray) -> np.ndarray:
-    mean = matrix.mean(axis=0, dtype=np.float64)
-    centred = matrix - mean.astype(np.float32)
-    spread = np.sqrt(np.einsum("nd,nd->d", centred, centred, dtype=np.float64) / len(matrix))
-    centred *= _inverse(spread, mean).astype(np.float32)
-    return centred
 
 
 def _inverse(spread: np.ndarray, mean: np.ndarray) -> np.ndarray:

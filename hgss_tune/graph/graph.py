@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,13 +27,28 @@ class GraphArrays:
     directed: bool = False
     patterns: Mapping[str, np.ndarray] = field(default_factory=dict)
     """HEI's neighbour pattern z of every node, by similarity."""
+    stages: tuple["Stage", ...] = ()
+    """Of an inductive task: its training graph and, if that is another, its validation graph."""
 
     @property
     def num_nodes(self) -> int:
         return self.adjacency.shape[0]
 
+    @property
+    def training(self) -> "GraphArrays":
+        """All that training may see."""
+        return self.stages[0].arrays if self.stages else self
+
     def undirected_adjacency(self) -> sp.csr_array:
         return self.adjacency + self.adjacency.T if self.directed else self.adjacency
+
+
+class Stage(NamedTuple):
+    """The part of a graph that is known at some point, as a graph of its own."""
+
+    nodes: np.ndarray
+    """Their numbers in the whole graph, in order."""
+    arrays: GraphArrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +69,15 @@ class Graph:
         arrays: GraphArrays,
         device: torch.device | str = "cpu",
         feature_norm: FeatureNorm = "none",
+        fitted_on: GraphArrays | None = None,
     ) -> Self:
+        """The features are normalised as those of `fitted_on` are; by default, by themselves."""
         device = torch.device(device)
         adjacency = SparseOperator.from_scipy(arrays.adjacency, device, not arrays.directed)
-        return cls(arrays, adjacency, load_features(arrays.features, feature_norm, device), device)
+        sample = (fitted_on or arrays).features
+        return cls(
+            arrays, adjacency, load_features(arrays.features, feature_norm, device, sample), device
+        )
 
     @property
     def num_nodes(self) -> int:

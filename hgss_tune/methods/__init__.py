@@ -7,6 +7,7 @@ from hgss_tune.methods.baselines.canet import Canet
 from hgss_tune.methods.baselines.eerm import Eerm
 from hgss_tune.methods.baselines.flood import Flood
 from hgss_tune.methods.baselines.gdn import Gdn
+from hgss_tune.methods.baselines.groupdro import GroupDro
 from hgss_tune.methods.baselines.hei_irm import HeiIrm
 from hgss_tune.methods.baselines.iene import Iene
 from hgss_tune.methods.baselines.imgagn import Imgagn
@@ -34,6 +35,7 @@ METHODS: dict[str, type[Method]] = {
     "iene": Iene,
     "gdn": Gdn,
     "vrex": Vrex,
+    "groupdro": GroupDro,
     "sl-dsgcn": SlDsgcn,
     "imgagn": Imgagn,
 }

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import torch
@@ -24,6 +24,25 @@ class TrainingSet:
     nodes: Tensor
     labels: Tensor
     num_classes: int
+    class_weights: Tensor | None = None
+    environments: Tensor | None = None
+    """If the dataset names them: a (K, training nodes) matrix that marks the members."""
+
+    def losses(self, logits: Tensor, labels: Tensor | None = None) -> Tensor:
+        """ℓ_v, weighted by class. The labels are the training nodes', unless others are given."""
+        labels = self.labels if labels is None else labels
+        return self.weighted(node_losses(logits, labels), labels)
+
+    def weighted(self, per_node: Tensor, labels: Tensor | None = None) -> Tensor:
+        if self.class_weights is None:
+            return per_node
+        return per_node * self.class_weights[self.labels if labels is None else labels]
+
+    def overlap(self, inferred: Tensor) -> dict[str, Tensor]:
+        """To explain a method: the share of the nodes in each known and inferred environment."""
+        if self.environments is None:
+            return {}
+        return {"env_overlap": self.environments @ inferred.T / len(self.nodes)}
 
 
 class Pass(NamedTuple):
@@ -47,13 +66,15 @@ class Method(nn.Module, ABC):
     Settings: ClassVar[type[settings.Settings]] = settings.Settings
     fidelity: ClassVar[settings.Fidelity]
     pinned_backbone: ClassVar[str | None] = None
-    """Used unless the request says METHOD@BACKBONE."""
+    """Used unless the request says METHOD@BACKBONE, or the task is one that it cannot do."""
     baselines: ClassVar[tuple[str, ...]] = ("erm",)
     """What it is compared with: each a METHOD, on the same backbone, or a METHOD@BACKBONE."""
     control: ClassVar[Mapping[str, settings.Value]] = {}
     """The dotted settings that switch its penalty or own mechanism off. Empty if none can."""
     control_is_erm: ClassVar[bool] = False
     """Whether it is in effect ERM when its logged `penalty` is nil."""
+    needs_environments: ClassVar[Mapping[str, settings.Value]] = {}
+    """Each dotted setting with the value at which it reads `data.environments`."""
 
     warmup_epochs: int = 0
     """Epochs before the method is fully at work. They count for no score, patience or pruning."""
@@ -85,6 +106,14 @@ class Method(nn.Module, ABC):
         """The logits of `rows`. Called in evaluation mode, without gradients."""
         return self.backbone(stem, self.data.graph, rows)
 
+    def predict_on(self, graph: Graph, rows: Tensor | None) -> Tensor:
+        """The same on a graph that it was not trained on. Meanwhile that is `data.graph`."""
+        training, self.data = self.data, replace(self.data, graph=graph)
+        try:
+            return self.predict(self.stem(), rows)
+        finally:
+            self.data = training
+
     def explain(self) -> dict[str, Tensor]:
         """Small arrays that show what the method has learned, kept with a final run."""
         return {}
@@ -94,7 +123,7 @@ class Method(nn.Module, ABC):
         graph, nodes = graph or self.data.graph, self.data.nodes
         embeddings, extra_loss = self.backbone.encode(stem, graph, self.backbone.head_rows(nodes))
         logits = self.backbone.head(embeddings, graph, nodes)
-        return Pass(embeddings, logits, node_losses(logits, self.data.labels), extra_loss)
+        return Pass(embeddings, logits, self.data.losses(logits), extra_loss)
 
     def training_rows(self, embeddings: Tensor) -> Tensor:
         """The training nodes' part of a pass's embeddings."""

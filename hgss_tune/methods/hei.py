@@ -12,10 +12,10 @@ from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
 from hgss_tune.methods.parts.environments import (
     EnvironmentClassifier,
     EnvironmentSettings,
+    GivenEnvironments,
     WarmupEnd,
 )
 from hgss_tune.methods.parts.head_fitting import HeadFitter
-from hgss_tune.methods.parts.losses import node_losses
 from hgss_tune.settings import Fidelity, OptimSettings
 
 
@@ -24,8 +24,11 @@ class HeiSettings(EnvironmentSettings):
     warmup_epochs: int = Field(10, ge=0, description="Epochs of ERM before the penalty applies")
     head_steps: int = Field(3, ge=1, le=100, description="Steps of the K heads in each epoch")
     warmup_end: WarmupEnd = "reset"
+    given_environments: bool = Field(
+        False, description="A yardstick for ρ: use the dataset's own environments in its place"
+    )
 
-    formerly = {"warmup_end": "divide"}
+    formerly = {"warmup_end": "divide", "given_environments": False}
 
 
 class Hei(Method):
@@ -35,6 +38,7 @@ class Hei(Method):
     fidelity = Fidelity.FAITHFUL
     control = {"method.penalty_weight": 0.0}
     control_is_erm = True
+    needs_environments = {"method.given_environments": True}
 
     def __init__(
         self, settings: HeiSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
@@ -42,8 +46,12 @@ class Hei(Method):
         super().__init__(settings, backbone, data, optim)
         self.settings = settings
         self.warmup_epochs = settings.warmup_epochs
-        self.rho = EnvironmentClassifier(settings, data)  # line 2: z by Eq. 7
-        self.env_heads = backbone.new_head(settings.num_envs)  # ω_1 … ω_K
+        self.rho: EnvironmentClassifier | GivenEnvironments = (
+            GivenEnvironments(data)
+            if settings.given_environments
+            else EnvironmentClassifier(settings, data)  # line 2: z by Eq. 7
+        )
+        self.env_heads = backbone.new_head(len(self.rho.weights))  # ω_1 … ω_K
         self.head_fitter = HeadFitter(self.env_heads, optim, data)
 
     def step(self, stem: Stem, epoch: int) -> Logs:
@@ -74,10 +82,12 @@ class Hei(Method):
     def env_losses(self, embeddings: Tensor) -> Tensor:
         """ℓ_vk, as (K, training nodes)."""
         logits = self.env_heads(embeddings, self.data.graph, self.data.nodes)
-        return node_losses(logits, self.data.labels)
+        return self.data.losses(logits)
 
     def explain(self) -> dict[str, Tensor]:
-        return self.rho.curve()
+        if isinstance(self.rho, GivenEnvironments):
+            return {}
+        return self.rho.curve() | self.data.overlap(self.rho.weights)
 
 
 def env_risks(weights: Tensor, losses: Tensor) -> Tensor:

@@ -37,6 +37,8 @@ class Inpl(Method):
     control = {"method.penalty_weight": 0.0}
     control_is_erm = True
 
+    members: Tensor
+
     def __init__(
         self, settings: InplSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
     ) -> None:
@@ -56,13 +58,16 @@ class Inpl(Method):
             descend(self.optimizer, risk + forward.extra_loss)
             return {"loss": risk}
 
-        members = self.environments(forward.embeddings.detach())
+        members = self.members = self.environments(forward.embeddings.detach())
 
         # Eq. 4
         mean, variance = risk_mean_and_variance(forward.losses, members)
         objective = mean + self.settings.penalty_weight * variance
         descend(self.optimizer, objective + forward.extra_loss)
         return {"loss": risk, "penalty": variance, "env_share": members.mean(dim=1)}
+
+    def explain(self) -> dict[str, Tensor]:
+        return self.data.overlap(self.members)
 
     @torch.no_grad()
     def environments(self, embeddings: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ def write_predictions(folder: RunFolder, wish: Wish, out: Path | None) -> None:
     say(f"Predicting with {key}: the mean of {len(runs)} final runs.")
     total = sum(softmax(store.logits(rerun).astype(np.float64), axis=1) for store, rerun in runs)
     dataset = reopen_dataset(key.dataset, record.datasets[key.dataset].fingerprint)
-    table = _table(dataset, np.asarray(total) / len(runs))
+    table = _table(dataset, dataset.widened(np.asarray(total) / len(runs), 0))
 
     if out and out.suffix.lower() == ".parquet":
         with replacing(out) as file:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from hgss_tune.runs.journal import Trial
 from hgss_tune.runs.record import StudyKey
 from hgss_tune.spreadsheet import Sheet
-from hgss_tune.training.config import added_settings
+from hgss_tune.training.config import former_values
 
 _STUDY = ("dataset", "shift", "backbone", "method", "variant", "tuning_split")
 _OUTCOME = ("number", "state", "value", "epochs", "seconds")
@@ -13,7 +13,7 @@ _OUTCOME = ("number", "state", "value", "epochs", "seconds")
 
 def trial_sheet(trials: Mapping[StudyKey, Sequence[Trial]]) -> Sheet:
     used = {name for own in trials.values() for trial in own for name in trial.values}
-    added = added_settings()  # they go last, as programs may count columns
+    added = former_values()  # they go last, as programs may count columns
     settings = sorted(used, key=lambda name: (name in added, name))
     lines = [
         [

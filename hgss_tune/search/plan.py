@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
-from hgss_tune.backbones import backbone_named
 from hgss_tune.data.dataset import Dataset
-from hgss_tune.errors import InputError
-from hgss_tune.methods import method_named
+from hgss_tune.errors import say
 from hgss_tune.runs.record import DEFAULT_SEEDS, DatasetRecord, Study
 from hgss_tune.search import auto
 from hgss_tune.search.request import Request
+from hgss_tune.search.suitability import check_environments, check_pair, obstacle
 from hgss_tune.search.wanted import Wanted
 from hgss_tune.settings import Value
 from hgss_tune.spaces import builtin
 from hgss_tune.spaces.ranges import Range
-from hgss_tune.spaces.scopes import AUTO, NAME, unscoped
+from hgss_tune.spaces.scopes import unscoped
 from hgss_tune.training.config import RunConfig
 
 
@@ -35,7 +34,8 @@ def new_studies(
             own_keys=item.own_keys,
             asked_epochs=request.epochs,
         )
-        study = auto.with_parts(blank, [_on(b, blank, dataset, presets) for b in item.backbones])
+        parts = [_on(backbone, blank, dataset, presets) for backbone in _usable(item, dataset)]
+        study = auto.with_parts(blank, parts)
         seeds = request.seeds or DEFAULT_SEEDS
         splits = min(seeds, dataset.num_splits) if request.protocol == "nested" else 1
         for split in range(splits):
@@ -45,27 +45,30 @@ def new_studies(
     return studies
 
 
+def _usable(item: Wanted, dataset: Dataset) -> list[str]:
+    """`auto` leaves out the candidates that cannot work, as long as one is left."""
+    method = item.key.method
+    reasons = {name: obstacle(name, method, dataset) for name in item.backbones}
+    if all(reasons.values()):
+        check_pair(item.backbones[0], method, dataset)
+    for name, reason in reasons.items():
+        if reason:
+            say(f"{item.key} leaves out {name}: {reason}")
+    return [name for name, reason in reasons.items() if not reason]
+
+
 def _on(backbone: str, study: Study, dataset: Dataset, presets: builtin.Presets) -> Study:
     """The study on one backbone, with its ranges and its first trial."""
     method = study.key.method
-    hint = f" With auto, leave it out of {NAME}." if study.key.backbone == AUTO else ""
-    check_pair(backbone, method, dataset, hint)
     ranges = builtin.builtin_space(backbone, method, presets) | unscoped(
         study.asked_ranges, backbone
     )
     start = clipped(builtin.default_values(backbone, method, presets), ranges)
     RunConfig.resolve(backbone, method, start, study.epochs)
+    possible = {key: ranges[key].corners() if key in ranges else [start[key]] for key in start}
+    check_environments(method, possible, dataset)
     key = study.key.model_copy(update={"backbone": backbone})
     return study.model_copy(update={"key": key, "ranges": ranges, "start": start})
-
-
-def check_pair(backbone: str, method: str, dataset: Dataset, hint: str = "") -> None:
-    try:
-        backbone_named(backbone).check(dataset.graph)
-        method_named(method).check(backbone_named(backbone), dataset.graph)
-    except InputError as error:
-        message = f"{method}@{backbone} cannot run on {dataset.name}: {error}{hint}"
-        raise InputError(message) from None
 
 
 def clipped(values: Mapping[str, Value], ranges: Mapping[str, Range]) -> dict[str, Value]:

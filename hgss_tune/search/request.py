@@ -11,8 +11,6 @@ from hgss_tune.runs.record import MOST_SEEDS, Protocol, Sweep
 from hgss_tune.spaces import builtin
 from hgss_tune.toml_files import read_toml, validated
 
-# Each method beside ERM on its own backbone.
-DEFAULT_METHODS = ("erm", "hei", "erm@anp", "inpl")
 MOST_SEED = 2**31 - 1
 
 
@@ -30,7 +28,7 @@ class Request(BaseModel):
 
     description: str = ""
     dataset: tuple[str, ...] = Field(("demo",), min_length=1)
-    method: tuple[str, ...] = DEFAULT_METHODS
+    method: tuple[str, ...] | None = None
     backbone: tuple[str, ...] = ()
     shift: tuple[str, ...] = Field(("none",), min_length=1)
     metric: str | None = None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from hgss_tune.backbones import BACKBONES
+from hgss_tune.backbones import BACKBONES, backbone_named
 from hgss_tune.data.shifts import SHIFTS
 from hgss_tune.errors import InputError, unknown
 from hgss_tune.methods import METHODS, method_named
@@ -16,6 +16,7 @@ from hgss_tune.spaces.overrides import Override
 from hgss_tune.spaces.ranges import Range
 from hgss_tune.spaces.scopes import AUTO, NAME, merged
 from hgss_tune.training.metrics import metric_named
+from hgss_tune.training.portability import has_weights_per_node
 
 
 @dataclass(frozen=True)
@@ -89,10 +90,14 @@ def wanted_sweeps(request: Request, wanted: list[Wanted]) -> list[Sweep]:
     return list(sweeps.values())
 
 
-def pairs_of(method: str, backbones: list[str]) -> list[tuple[str, str]]:
+def pairs_of(
+    method: str, backbones: Sequence[str], presets: builtin.Presets
+) -> list[tuple[str, str]]:
     """The (backbone, method) pairs that METHOD or METHOD@BACKBONE stands for."""
     name, at, named = method.lower().partition("@")
-    pinned = method_named(name).pinned_backbone
+    backbones, pinned = backbones or [presets.backbone], method_named(name).pinned_backbone
+    if pinned and presets.inductive and has_weights_per_node(backbone_named(pinned)):
+        pinned = None
     chosen = [named] if at else [pinned] if pinned else [b.lower() for b in backbones]
     for backbone in {*chosen, *map(str.lower, backbones)}:
         if backbone != AUTO and backbone not in BACKBONES:
@@ -119,10 +124,11 @@ def layered(key: StudyKey, layers: list[list[Override]], variant: list[Override]
 
 
 def _rows(request: Request, dataset: str) -> Iterator[tuple[str, str, str]]:
-    backbones = list(request.backbone) or [builtin.presets_for(dataset).backbone]
-    plain = [("", method) for method in request.method]
+    presets = builtin.presets_for(dataset)
+    methods = presets.methods if request.method is None else request.method
+    plain = [("", method) for method in methods]
     for variant, method in plain + [(name, v.method) for name, v in request.variants.items()]:
-        for backbone, name in pairs_of(method, backbones):
+        for backbone, name in pairs_of(method, request.backbone, presets):
             yield backbone, name, variant
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 import search_spaces
+from hgss_tune.data.library import dataset_traits
 from hgss_tune.settings import Value
 from hgss_tune.spaces import overrides
 from hgss_tune.spaces.ranges import Range
@@ -25,6 +26,9 @@ class Presets(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     backbone: str = "linkx"
+    methods: tuple[str, ...] = ("erm", "hei", "erm@anp", "inpl")
+    """Each beside ERM on its own backbone."""
+    inductive: bool = False
     trials: int = 100
     epochs: int = 500
     defaults: dict[str, Any] = {}
@@ -32,10 +36,11 @@ class Presets(BaseModel):
 
 
 def presets_for(dataset: str) -> Presets:
-    paths = {path.stem: path for path in (FOLDER / "datasets").glob("*.toml")}
-    if dataset not in paths:
-        return Presets()
-    return validated(Presets, read_toml(paths[dataset]), paths[dataset])
+    """Those of each kind of task that it is, and then its own."""
+    paths = [FOLDER / "tasks" / f"{trait}.toml" for trait in dataset_traits(dataset)]
+    paths += [path for path in (FOLDER / "datasets").glob("*.toml") if path.stem == dataset]
+    content = {key: value for path in paths for key, value in read_toml(path).items()}
+    return validated(Presets, content, f"The presets of {dataset}")
 
 
 def builtin_space(backbone: str, method: str, presets: Presets | None = None) -> dict[str, Range]:

@@ -69,8 +69,8 @@ def as_stored(backbone: str, method: str, values: Mapping[str, Value]) -> dict[s
     return completed
 
 
-def added_settings() -> set[str]:
-    """The dotted names of all settings that an earlier release did not have."""
+def former_values() -> dict[str, Value]:
+    """Of all settings that an earlier release did not have, under their dotted names."""
     models: dict[str, list[type[Settings]]] = {
         "backbone": [backbone.Settings for backbone in BACKBONES.values()],
         "optim": [OptimSettings],
@@ -78,10 +78,10 @@ def added_settings() -> set[str]:
         "method": [method.Settings for method in METHODS.values()],
     }
     return {
-        f"{section}.{name}"
+        f"{section}.{name}": value
         for section in models
         for model in models[section]
-        for name in model.formerly
+        for name, value in model.formerly.items()
     }
 
 

@@ -4,20 +4,24 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from hgss_tune.backbones import backbone_named
-from hgss_tune.backbones.base import Backbone
+from hgss_tune.backbones.base import Backbone, Stem
+from hgss_tune.graph import Graph
 from hgss_tune.graph.sparse import shared_tensor
 from hgss_tune.methods import method_named
 from hgss_tune.methods.base import Logs, Method, TrainingSet
+from hgss_tune.methods.parts.losses import one_hot_rows
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.metrics import score
 from hgss_tune.training.process_state import seed_generators
-from hgss_tune.training.task import Task
+from hgss_tune.training.task import Supervision, Task
 
 
 class Diverged(ArithmeticError):
@@ -47,7 +51,7 @@ class Snapshot:
 class Training:
     """One configuration and seed. Iterate to train; `best` is the best epoch after warm-up.
 
-    The task's graph must carry the features that `config.train.feature_norm` asks for.
+    The task's graphs must carry the features that `config.train.feature_norm` asks for.
     """
 
     def __init__(self, task: Task, config: RunConfig, seed: int, predict: bool = False) -> None:
@@ -60,7 +64,8 @@ class Training:
 
     def __iter__(self) -> Iterator[Epoch]:
         method, known, device = self.method, self.task.supervision, self.task.graph.device
-        val_nodes = self.task.graph.rows("validation", known.val_nodes)
+        val_graph = self.task.validation_graph or self.task.graph
+        val_nodes = val_graph.rows("validation", known.val_nodes)
         val_labels = shared_tensor(known.val_labels, device)
         stem = method.stem()
         for number in range(1, method.warmup_epochs + self.config.epochs + 1):
@@ -72,8 +77,8 @@ class Training:
             stem = method.stem()  # with gradients: the next step uses it too
             method.eval()
             with torch.no_grad():
-                logits = method.predict(stem, val_nodes)
-                validation = score(known.metric, logits, val_labels)
+                logits = self._logits(stem, val_graph, val_nodes)
+                validation = score(known.metric, logits, val_labels, known.positive)
                 curves = _to_host({"validation": validation, **logs, "logits": logits.sum()})
             if not math.isfinite(curves.pop("logits") + curves["loss"]):
                 raise Diverged(f"the loss or the logits were not finite in epoch {number}")
@@ -83,10 +88,28 @@ class Training:
             if self._improves(epoch):
                 self.best = epoch
                 if self.predict:
-                    self.snapshot = _snapshot(method, stem)
+                    self.snapshot = self._snapshot(stem)
             yield epoch
             if self.best and number - self.best.number >= self.config.train.patience:
                 return
+
+    def _logits(self, stem: Stem, graph: Graph, rows: Tensor | None) -> Tensor:
+        """`stem` is the training graph's, and serves no other."""
+        if graph is self.task.graph:
+            return self.method.predict(stem, rows)
+        return self.method.predict_on(graph, rows)
+
+    @torch.no_grad()
+    def _snapshot(self, stem: Stem) -> Snapshot:
+        explanation = {name: value.cpu().numpy() for name, value in self.method.explain().items()}
+        logits = self._logits(stem, self._whole_graph, None)
+        return Snapshot(logits.contiguous().cpu().numpy(), explanation)
+
+    @cached_property
+    def _whole_graph(self) -> Graph:
+        whole, graph = self.task.whole, self.task.graph
+        norm = self.config.train.feature_norm
+        return Graph.from_arrays(whole, graph.device, norm, graph.arrays) if whole else graph
 
     def _improves(self, epoch: Epoch) -> bool:
         if epoch.after_warmup <= 0:
@@ -98,11 +121,23 @@ def build_method(task: Task, config: RunConfig) -> Method:
     graph, known = task.graph, task.supervision
     nodes = graph.rows("training", known.train_nodes)
     labels = shared_tensor(known.train_labels, graph.device)
-    data = TrainingSet(graph, nodes, labels, known.num_classes)
+    weights = environments = None
+    if config.train.class_weight == "balanced":
+        weights = shared_tensor(_balancing_weights(known), graph.device)
+    if known.environments is not None:
+        codes = shared_tensor(known.environments, graph.device)
+        environments = one_hot_rows(codes, int(known.environments.max()) + 1)
+    data = TrainingSet(graph, nodes, labels, known.num_classes, weights, environments)
     new_backbone = cast(Callable[..., Backbone], backbone_named(config.backbone_name))
     with graph.device:
         backbone = new_backbone(config.backbone, graph, known.num_classes)
         return method_named(config.method_name)(config.method, backbone, data, config.optim)
+
+
+def _balancing_weights(known: Supervision) -> np.ndarray:
+    """By class. Each class that trains gets the same share of the loss, and the mean stays 1."""
+    sizes = np.bincount(known.train_labels, minlength=known.num_classes)
+    return (sizes.sum() / (np.count_nonzero(sizes) * np.maximum(sizes, 1))).astype(np.float32)
 
 
 def _to_host(logs: Logs) -> dict[str, float]:
@@ -114,9 +149,3 @@ def _to_host(logs: Logs) -> dict[str, float]:
     ]
     numbers = torch.cat([value.reshape(-1) for value in logs.values()]).tolist()
     return dict(zip(names, numbers, strict=True))
-
-
-@torch.no_grad()
-def _snapshot(method: Method, stem: object) -> Snapshot:
-    explanation = {name: value.cpu().numpy() for name, value in method.explain().items()}
-    return Snapshot(method.predict(stem, None).contiguous().cpu().numpy(), explanation)

@@ -25,7 +25,10 @@ _STAND_IN_NODES = 256
 
 
 def peak_bytes(arrays: GraphArrays, supervision: Supervision, config: RunConfig) -> int:
-    """Of all tensors, the graph's own included."""
+    """Of all tensors, the graph's own included.
+
+    An inductive task counts as training on its whole graph, on which a final run predicts.
+    """
     degree = max(round(arrays.adjacency.nnz / arrays.num_nodes / 2), 1) * 2
     nodes = max(_STAND_IN_NODES, 2 * degree)
     with borrowed("cpu", threads=1):
@@ -41,9 +44,10 @@ def graph_bytes(arrays: GraphArrays) -> int:
     """On a GPU, where each copy of a sparse matrix has an index and a value per entry."""
     with_transpose, row_cuts = 2, 1.5  # the training and validation rows, each with its transpose
     edges = 8 * arrays.adjacency.nnz * ((with_transpose if arrays.directed else 1) + row_cuts)
+    stages = sum(graph_bytes(stage.arrays) for stage in arrays.stages)
     if isinstance(arrays.features, np.ndarray):
-        return int(edges) + arrays.features.nbytes
-    return int(edges + 8 * arrays.features.nnz * (with_transpose + row_cuts))
+        return int(edges) + arrays.features.nbytes + stages
+    return int(edges + 8 * arrays.features.nnz * (with_transpose + row_cuts)) + stages
 
 
 def _stand_in(arrays: GraphArrays, supervision: Supervision, nodes: int, degree: int) -> Task:
@@ -68,6 +72,7 @@ def _stand_in(arrays: GraphArrays, supervision: Supervision, nodes: int, degree:
         train_labels=np.sort(supervision.train_labels)[evenly],
         val_nodes=nodes - len(val) + val,
         val_labels=val % supervision.num_classes,
+        environments=None if supervision.environments is None else supervision.environments[evenly],
     )
     return Task(Graph.from_arrays(ring), known)
 

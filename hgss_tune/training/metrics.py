@@ -26,6 +26,8 @@ class Metric:
     """From logits and labels."""
     binary: bool = False
     """Whether it needs exactly two classes, and nodes of both."""
+    of_one_class: bool = False
+    """Whether it matters which of the two is sought. Its function seeks class 1."""
 
 
 def accuracy(logits: Tensor, labels: Tensor) -> Tensor:
@@ -49,10 +51,54 @@ def roc_auc(logits: Tensor, labels: Tensor) -> Tensor:
     return 100 * wins / (positives * (len(labels) - positives))
 
 
+def average_precision(logits: Tensor, labels: Tensor) -> Tensor:
+    """The precision at the score of each node of class 1, averaged. Ties share one threshold."""
+    import torch
+
+    margins = (logits[:, 1] - logits[:, 0]).contiguous()
+    ordered, order = margins.sort()
+    below = torch.searchsorted(ordered, margins)
+    found = labels[order].flip(0).cumsum(0).flip(0)  # class 1 from each place upwards
+    precision = found[below.clamp(max=len(labels) - 1)].double() / (len(labels) - below)
+    return 100 * (precision * labels).sum() / labels.sum()
+
+
+def macro_f1(logits: Tensor, labels: Tensor) -> Tensor:
+    """The mean F1 of the classes that occur or are predicted."""
+    right, actual, predicted = _counts_by_class(logits, labels)
+    return 100 * (2 * right / (actual + predicted)).nanmean()
+
+
+def balanced_accuracy(logits: Tensor, labels: Tensor) -> Tensor:
+    """The mean recall of the classes that occur."""
+    right, actual, _ = _counts_by_class(logits, labels)
+    return 100 * (right / actual).nanmean()
+
+
+def _counts_by_class(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The nodes that are rightly predicted, that have the class, and that are predicted to."""
+    predicted = logits.max(dim=1).indices
+    right = (predicted == labels).double()
+    zeros, ones = right.new_zeros(logits.shape[1]), right.new_ones(len(labels))
+    return (
+        zeros.index_add(0, labels, right),
+        zeros.index_add(0, labels, ones),
+        zeros.index_add(0, predicted, ones),
+    )
+
+
 ACCURACY = Metric("accuracy", "accuracy", accuracy)
 ROC_AUC = Metric("roc-auc", "ROC-AUC", roc_auc, binary=True)
+AVERAGE_PRECISION = Metric(
+    "average-precision", "average precision", average_precision, binary=True, of_one_class=True
+)
+MACRO_F1 = Metric("macro-f1", "macro-F1", macro_f1)
+BALANCED_ACCURACY = Metric("balanced-accuracy", "balanced accuracy", balanced_accuracy)
 
-METRICS = {metric.name: metric for metric in (ACCURACY, ROC_AUC)}
+METRICS = {
+    metric.name: metric
+    for metric in (ACCURACY, ROC_AUC, AVERAGE_PRECISION, MACRO_F1, BALANCED_ACCURACY)
+}
 
 
 def metric_named(name: str) -> Metric:
@@ -61,5 +107,7 @@ def metric_named(name: str) -> Metric:
     return METRICS[name]
 
 
-def score(metric: str, logits: Tensor, labels: Tensor) -> Tensor:
+def score(metric: str, logits: Tensor, labels: Tensor, positive: int = 1) -> Tensor:
+    if METRICS[metric].of_one_class and positive == 0:
+        logits, labels = logits.flip(1), 1 - labels
     return METRICS[metric].function(logits, labels)

@@ -1,10 +1,14 @@
-"""All that a worker receives: a graph with training and validation labels, never test labels."""
+"""All that a worker receives: graphs with training and validation labels, never test labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+import torch
 
-from hgss_tune.graph import Graph
+from hgss_tune.graph import Graph, GraphArrays
+from hgss_tune.graph.features import load_features
+from hgss_tune.settings import FeatureNorm
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,11 +20,56 @@ class Supervision:
     val_nodes: np.ndarray
     val_labels: np.ndarray
     num_classes: int
-    """Of the whole dataset: a class may be missing from a split."""
+    """That a model tells apart. A class may be missing from a split."""
     metric: str
+    positive: int = 1
+    """Of two classes, the one that is sought."""
+    environments: np.ndarray | None = None
+    """Of the training nodes, numbered from 0, if the dataset names them."""
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """In a transductive task, one graph serves training, validation and prediction."""
+
     graph: Graph
+    """The training graph."""
     supervision: Supervision
+    """Each part's nodes are numbered as in that part's graph."""
+    validation_graph: Graph | None = None
+    whole: GraphArrays | None = None
+    """What a final run predicts on. Nothing else reads it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """A dataset's training and validation graphs on a device, which its tasks share."""
+
+    whole: GraphArrays
+    graphs: tuple[Graph, ...]
+
+    @classmethod
+    def of(cls, whole: GraphArrays, device: torch.device | str, norm: FeatureNorm) -> Self:
+        parts = [stage.arrays for stage in whole.stages] or [whole]
+        return cls(whole, tuple(Graph.from_arrays(part, device, norm, parts[0]) for part in parts))
+
+    def normalised(self, norm: FeatureNorm) -> Self:
+        """The same edges, with the features under another norm."""
+        sample = self.whole.training.features
+        graphs = (
+            graph.with_features(load_features(graph.arrays.features, norm, graph.device, sample))
+            for graph in self.graphs
+        )
+        return replace(self, graphs=tuple(graphs))
+
+    def task(self, known: Supervision) -> Task:
+        """`known` numbers its nodes as the whole graph does."""
+        training, *validation = self.graphs
+        if not (stages := self.whole.stages):
+            return Task(training, known)
+        known = replace(
+            known,
+            train_nodes=np.searchsorted(stages[0].nodes, known.train_nodes),
+            val_nodes=np.searchsorted(stages[-1].nodes, known.val_nodes),
+        )
+        return Task(training, known, validation[0] if validation else None, self.whole)

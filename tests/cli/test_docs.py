@@ -8,7 +8,16 @@ from benchmarks.commands import ROOT
 from tests.commands import call
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMANDS = ["search", "summarize", "train", "predict", "list", "data import", "data info"]
+COMMANDS = [
+    "search",
+    "summarize",
+    "train",
+    "predict",
+    "list",
+    "data import",
+    "data combine",
+    "data info",
+]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import add_import
-from hgss_tune.data.tables.graph import read_tables
+from hgss_tune.data.tables.graph import Roles, read_tables
 from hgss_tune.errors import InputError
 from tests.data.files import as_array
 
@@ -33,11 +33,12 @@ EDGES = "source,target\n007,7\n7,José\nNA,eve\n7,007\neve,eve\n"
 
 @pytest.fixture
 def read(tmp_path):
-    def read(nodes=NODES, edges=EDGES, suffix=".csv", **options):
+    def read(nodes=NODES, edges=EDGES, suffix=".csv", features=None, directed=False, **roles):
         paths = tmp_path / f"edges{suffix}", tmp_path / f"nodes{suffix}"
         for path, content in zip(paths, (edges, nodes), strict=True):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_tables(*paths, "user id", "label", **{"split_column": "part"} | options)
+        named = Roles("user id", "label", **{"split": "part"} | roles)
+        return read_tables(*paths, named, features, directed)
 
     return read
 
@@ -143,7 +144,7 @@ def test_a_pandas_index_in_parquet_is_the_first_column(read, node_index, edge_in
 def test_parquet_ids_that_pandas_stores_as_a_range(read):
     nodes = pd.DataFrame({"label": [1, None, 0]}, pd.RangeIndex(5, 8, name="user id"))
     edges = pd.DataFrame([[5.0, 7], [6, 5]])
-    raw = read(nodes.to_parquet(), edges.to_parquet(), ".parquet", split_column=None)
+    raw = read(nodes.to_parquet(), edges.to_parquet(), ".parquet", split=None)
     assert (raw.node_ids, raw.class_names) == (["5", "6", "7"], ["0", "1"])
     assert (raw.labels.tolist(), raw.edges.tolist()) == ([1, -1, 0], [[0, 1], [2, 0]])
 
@@ -214,13 +215,13 @@ def test_bad_edge_tables(read, edges, message):
 
 def test_pandas_default_header_after_its_row_numbers(read):
     edges = pd.DataFrame([[2, 0], [1, 2]]).to_csv()
-    raw = read("user id,label\n0,a\n1,b\n2,a\n", edges, split_column=None)
+    raw = read("user id,label\n0,a\n1,b\n2,a\n", edges, split=None)
     assert raw.edges.tolist() == [[2, 1], [0, 2]]
 
 
 def test_a_first_row_that_may_be_an_edge_or_a_header_is_refused(read):
     with pytest.raises(InputError, match="may be an edge, or the header"):
-        read("user id,label\n0,a\n1,b\n2,a\n", "0,1\n1,2\n", split_column=None)
+        read("user id,label\n0,a\n1,b\n2,a\n", "0,1\n1,2\n", split=None)
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
@@ -241,7 +242,7 @@ def test_one_class(read):
 def test_limits(read, row, message):
     rows = "\n".join(row.format(node, node % 2) for node in range(20_001))
     with pytest.raises(InputError, match=message):
-        read(f"user id,label,other\n{rows}", split_column=None)
+        read(f"user id,label,other\n{rows}", split=None)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -276,7 +277,7 @@ def test_any_ids_and_labels_survive(words, delimiter):
         for name, rows in tables.items():
             with Path(folder, name).open("w", encoding="utf-8", newline="") as file:
                 csv.writer(file, delimiter=delimiter).writerows(rows)
-        raw = read_tables(Path(folder, "edges"), Path(folder, "nodes"), "id", "label")
+        raw = read_tables(Path(folder, "edges"), Path(folder, "nodes"), Roles("id", "label"))
     assert raw.node_ids == words
     assert [raw.class_names[label] for label in raw.labels] == words[::-1]
     assert raw.edges.tolist() == [list(range(len(words))), list(range(len(words)))[::-1]]

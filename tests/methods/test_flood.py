@@ -69,7 +69,9 @@ def test_prediction_follows_steps_on_the_unlabelled_nodes_with_the_head_frozen(b
     optimizer = torch.optim.Adam(encoder, lr=0.01)
     for _ in range(3):
         optimizer.zero_grad()
-        bootstrap(method, model, method.test_views)[unlabelled].mean().backward(inputs=encoder)
+        bootstrap(method, model, method.test_views[method.data.graph])[unlabelled].mean().backward(
+            inputs=encoder
+        )
         optimizer.step()
 
     weights = copy.deepcopy(method.state_dict())

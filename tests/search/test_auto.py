@@ -84,7 +84,7 @@ def test_a_small_grid_is_the_sum_of_the_candidates_grids(graph):
         ("search --backbone auto --set backbone.name=gnc", "'gnc'. Accepted: linkx or mlp"),
         ("search --backbone auto --set backbone.heads=2", "'backbone.heads'"),
         ("search --backbone gcn --set backbone.name=gcn", "'backbone.name'"),
-        ("search --method imgagn@auto", "leave it out of backbone.name"),
+        ("search --method imgagn@auto --set backbone.name=linkx", "These backbones would work"),
         ("train --backbone auto", "Only a search"),
     ],
 )

@@ -9,7 +9,7 @@ import analysis
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.methods import METHODS
 from hgss_tune.settings import Settings
-from hgss_tune.training.config import RunConfig, added_settings, as_stored
+from hgss_tune.training.config import RunConfig, as_stored, former_values
 
 END = "method.warmup_end"
 both_methods = pytest.mark.parametrize("method", ["hei", "hei-irm"])
@@ -58,7 +58,8 @@ def test_settings_added_in_different_releases(monkeypatch):
     oldest, newer = {"backbone.first": 0}, {"backbone.first": 0, "backbone.second": 0}
     assert as_stored("grown", "erm", oldest) == oldest | {"backbone.second": 2, "backbone.third": 3}
     assert as_stored("grown", "erm", newer) == newer | {"backbone.third": 3}
-    assert added_settings() == {END, "backbone.second", "backbone.third"}
+    assert former_values().keys() >= {END, "backbone.second", "backbone.third"}
+    assert "backbone.first" not in former_values()
 
 
 @pytest.mark.parametrize("component", [*BACKBONES.values(), *METHODS.values()])

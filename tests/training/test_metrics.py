@@ -2,6 +2,7 @@ import pytest
 import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from sklearn import metrics
 
 from hgss_tune.training.metrics import score
 
@@ -29,3 +30,25 @@ def test_roc_auc_counts_pairs(nodes):
 def test_roc_auc_ranks_logits_whose_probabilities_round_to_one():
     logits = torch.tensor([[0.0, 50.0], [0.0, 60.0]])
     assert score("roc-auc", logits, torch.tensor([0, 1])) == 100
+
+
+@given(st.lists(st.tuples(st.tuples(tied, tied), st.integers(0, 1)), min_size=2), st.integers(0, 1))
+def test_average_precision_is_scikit_learns(nodes, positive):
+    logits, labels = map(torch.tensor, zip(*nodes, strict=True))
+    assume((labels == positive).any())
+    margins = logits[:, positive] - logits[:, 1 - positive]
+    expected = 100 * metrics.average_precision_score(labels == positive, margins)
+    assert score("average-precision", logits, labels, positive).item() == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains classes", "ignore:A single label")
+@given(st.lists(st.tuples(st.tuples(tied, tied, tied, tied), st.integers(0, 3)), min_size=1))
+def test_macro_f1_and_balanced_accuracy_are_scikit_learns(nodes):
+    logits, labels = map(torch.tensor, zip(*nodes, strict=True))
+    predicted = logits.numpy().argmax(axis=1)
+    expected = {
+        "macro-f1": metrics.f1_score(labels, predicted, average="macro"),
+        "balanced-accuracy": metrics.balanced_accuracy_score(labels, predicted),
+    }
+    for name, value in expected.items():
+        assert score(name, logits, labels).item() == pytest.approx(100 * value)

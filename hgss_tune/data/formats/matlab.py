@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat
 
-from hgss_tune.data.columns import one_hot, side_by_side, year_classes
+from hgss_tune.data.columns import one_hot, side_by_side
 from hgss_tune.data.formats.arrays import checked_edges, checked_features, checked_labels, reading
-from hgss_tune.data.raw import RawGraph
+from hgss_tune.data.raw import RawGraph, year_classes
 
 _GENDER = 1
 

@@ -6,9 +6,8 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 
-from hgss_tune.data.columns import year_classes
 from hgss_tune.data.formats.arrays import reading
-from hgss_tune.data.raw import RawGraph
+from hgss_tune.data.raw import RawGraph, year_classes
 
 
 def read_arxiv_year(path: Path) -> RawGraph:

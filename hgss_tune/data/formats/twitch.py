@@ -1,6 +1,8 @@
-"""The two Twitch graphs. Both predict whether a channel streams mature content."""
+"""The Twitch graphs. All predict whether a channel streams mature content."""
 
 import json
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -10,18 +12,33 @@ import scipy.sparse as sp
 
 from hgss_tune.data.columns import side_by_side, standardised
 from hgss_tune.data.formats.arrays import checked_edges, reading
+from hgss_tune.data.joined import joined
 from hgss_tune.data.raw import RawGraph
+from hgss_tune.data.splits import Part
 from hgss_tune.errors import InputError
+
+_FEATURES = 3_170
 
 
 def read_twitch_language(edges_path: Path, target_path: Path, features_path: Path) -> RawGraph:
     """One language's graph. Features that no node has are dropped."""
-    labels = pd.read_csv(target_path).sort_values("new_id")["mature"].to_numpy(np.int64)
+    raw = _region(edges_path, target_path, features_path)
+    return replace(raw, features=raw.features[:, np.unique(raw.features.nonzero()[1])])
+
+
+def read_twitch_regions(parts: Mapping[str, Part], *paths: Path) -> RawGraph:
+    """From three files for each region. All features are kept, so that the regions share them."""
+    regions = {name: _region(*paths[3 * n : 3 * n + 3]) for n, name in enumerate(parts)}
+    return joined(regions, parts)
+
+
+def _region(edges_path: Path, target_path: Path, features_path: Path) -> RawGraph:
+    targets = pd.read_csv(target_path).drop_duplicates("new_id")  # FR lists two nodes twice
+    labels = targets.sort_values("new_id")["mature"].to_numpy(np.int64)
     listed = json.loads(features_path.read_bytes())
     pairs = {(int(node), index) for node, indices in listed.items() for index in indices}
-    rows, indices = np.array(list(pairs)).T
-    used, columns = np.unique(indices, return_inverse=True)
-    features = sp.csr_array((np.ones(len(rows)), (rows, columns)), (len(labels), len(used)))
+    rows, columns = np.array(list(pairs)).T
+    features = sp.csr_array((np.ones(len(rows)), (rows, columns)), (len(labels), _FEATURES))
     return RawGraph(pd.read_csv(edges_path).to_numpy().T, features, labels)
 
 

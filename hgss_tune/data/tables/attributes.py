@@ -1,15 +1,16 @@
 """The other columns of the node table as features: numbers standardised, text one-hot."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hgss_tune.data.columns import one_hot, standardised
+from hgss_tune.data.columns import Categories, Column, Numbers
 from hgss_tune.data.formats.arrays import checked_features, reading
 from hgss_tune.data.tables.table import Table
-from hgss_tune.errors import InputError, say
+from hgss_tune.errors import InputError, listed, say
 from hgss_tune.graph.features import FeatureMatrix
 
 MOST_ONE_HOT_COLUMNS = 20_000
@@ -24,24 +25,35 @@ _DRESSED_NUMBER = (
 )
 
 
-def encode_columns(table: Table) -> list[FeatureMatrix]:
-    blocks: list[FeatureMatrix] = []
-    numbers, widths = [], {}
-    for column, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
-        if (cells == "").all():
-            say(f"{table.path}: ignored the empty column {name!r}.")
-        elif _is_numeric(cells):
-            blocks.append(standardised(_numbers(table, column)))
-            numbers.append(name)
-        else:
-            blocks.append(one_hot(pd.factorize(cells.where(cells != ""), sort=True)[0]))
-            widths[name] = blocks[-1].shape[1]
-            _check_width(table, widths)
-    if numbers:
-        say(f"Numbers, standardised: {listed([repr(name) for name in numbers])}.")
-    if widths:
-        say(f"Text, one-hot: {listed([f'{n!r} ({w:,} values)' for n, w in widths.items()])}.")
-    return blocks
+def encode_columns(table: Table, sample: np.ndarray) -> list[tuple[Column, FeatureMatrix]]:
+    """`sample` marks the rows that decide each column's kind, scale and vocabulary."""
+    encoded: list[tuple[Column, FeatureMatrix]] = []
+    for place, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
+        if (cells[sample] == "").all():
+            where = "" if (cells == "").all() else ": it is so in the training graph"
+            say(f"{table.path}: ignored the empty column {name!r}{where}.")
+            continue
+        numeric = _is_numeric(cells[sample])
+        values = _numbers(table, place) if numeric else cells.to_numpy(object)
+        column = (Numbers if numeric else Categories).fitted(name, values[sample])
+        encoded.append((column, column.encode(values)))
+    check_width(table.path, [column for column, _ in encoded])
+    if numbers := [repr(own.name) for own, _ in encoded if isinstance(own, Numbers)]:
+        say(f"Numbers, standardised: {listed(numbers)}.")
+    if texts := [own for own, _ in encoded if isinstance(own, Categories)]:
+        say(f"Text, one-hot: {listed([f'{own.name!r} ({own.width:,} values)' for own in texts])}.")
+    return encoded
+
+
+def check_width(source: object, columns: Sequence[Column]) -> None:
+    texts = [column for column in columns if isinstance(column, Categories)]
+    if sum(column.width for column in texts) > MOST_ONE_HOT_COLUMNS:
+        widest = max(texts, key=lambda column: column.width)
+        raise InputError(
+            f"{source}: the text column {widest.name!r} has {widest.width:,} different values, "
+            f"and the limit is {MOST_ONE_HOT_COLUMNS:,} one-hot features in all. Remove the "
+            "column, or encode it yourself and pass --features."
+        )
 
 
 def read_feature_file(path: Path, nodes: int) -> FeatureMatrix:
@@ -52,10 +64,6 @@ def read_feature_file(path: Path, nodes: int) -> FeatureMatrix:
         if matrix.format in ("csr", "csc", "bsr"):
             matrix.check_format()
         return checked_features(matrix, nodes, str(path))
-
-
-def listed(items: list[str], most: int = 12) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" * (len(items) > most))
 
 
 def _is_numeric(cells: pd.Series) -> bool:
@@ -84,13 +92,3 @@ def _numbers(table: Table, column: int) -> np.ndarray:
         "is not a plain finite number, in a column of numbers; correct it or remove the column",
     )
     return numbers
-
-
-def _check_width(table: Table, widths: dict[str, int]) -> None:
-    if sum(widths.values()) > MOST_ONE_HOT_COLUMNS:
-        widest = max(widths, key=widths.__getitem__)
-        raise InputError(
-            f"{table.path}: the text column {widest!r} has {widths[widest]:,} different values, "
-            f"and the limit is {MOST_ONE_HOT_COLUMNS:,} one-hot features in all. Remove the "
-            "column, or encode it yourself and pass --features."
-        )

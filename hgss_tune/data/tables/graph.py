@@ -3,26 +3,29 @@
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from hgss_tune.data.columns import side_by_side
-from hgss_tune.data.raw import RawGraph, check_classes
+from hgss_tune.data.columns import Column, Matrix, side_by_side
+from hgss_tune.data.raw import Grouping, RawGraph, check_classes
 from hgss_tune.data.splits import PARTS, Part
 from hgss_tune.data.tables.attributes import (
     NO_VALUE,
-    NUMBER,
     encode_columns,
-    listed,
     read_feature_file,
 )
+from hgss_tune.data.tables.edges import edge_ends, edge_time_column, read_edge_table
 from hgss_tune.data.tables.table import Table, name_key, read_table
-from hgss_tune.errors import InputError, say
+from hgss_tune.data.tables.timeline import read_timeline, stages
+from hgss_tune.errors import InputError, listed, say
+from hgss_tune.graph.features import FeatureMatrix
+
+MOST_ENVIRONMENTS = 256
 
 _PART_WORDS = {
     "": Part.NONE,
@@ -30,64 +33,122 @@ _PART_WORDS = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), Part.VALIDATION),
     **dict.fromkeys(("test", "testing"), Part.TEST),
 }
-_USUAL_EDGE_HEADERS = (["source", "target"], ["src", "dst"], ["from", "to"])
-# The row numbers that pandas and R add when they save a table.
-_ROW_NUMBERS = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The flags of `data import` that say what the columns mean."""
+
+    id: str
+    label: str
+    split: str | None = None
+    inductive: bool = False
+    time: str | None = None
+    edge_time: str | None = None
+    val_from: str | None = None
+    test_from: str | None = None
+    environment: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.time is not None and self.split is not None:
+            raise InputError("--time makes the split, so leave out --split. Or use --inductive.")
+        if self.inductive and self.split is None and self.time is None:
+            raise InputError("--inductive needs --split COL, which says which nodes come later.")
+        if self.time is None and {self.edge_time, self.val_from, self.test_from} != {None}:
+            raise InputError("--edge-time, --val-from and --test-from need --time COL.")
 
 
 def read_tables(
-    edges: Path,
-    nodes: Path,
-    id_column: str,
-    label_column: str,
-    split_column: str | None = None,
-    features: Path | None = None,
-    directed: bool = False,
+    edges: Path, nodes: Path, roles: Roles, features: Path | None = None, directed: bool = False
 ) -> RawGraph:
-    wanted = [id_column, label_column] + ([] if split_column is None else [split_column])
     table = read_table(
-        nodes, lambda names: len(names) > 1 and name_key(id_column) in map(name_key, names)
+        nodes, lambda names: len(names) > 1 and name_key(roles.id) in map(name_key, names)
     )
-    roles = [_find_column(table, name) for name in wanted]
-    if len(set(roles)) < len(roles):
-        raise InputError("--id, --label and --split must name different columns.")
-    ids = _ids(table, roles[0])
-    labels, class_names = _labels(table, roles[1])
-    splits = None if split_column is None else _split(table, roles[2], labels)
+    at = _role_columns(table, roles)
+    ids = _ids(table, at["id"])
+    labelled = (table.columns[at["label"]] != "").to_numpy(bool)
+    parts = _split(table, at["split"], labelled) if "split" in at else None
+    timeline = None
+    if "time" in at:
+        timeline = read_timeline(table, at["time"], labelled, roles.val_from, roles.test_from)
+        parts = timeline.parts
+    # When each node becomes known. In a transductive task, all are known from the start.
+    arrivals = parts if timeline or roles.inductive else None
+    training, known = (
+        np.ones(len(ids), bool) if arrivals is None else arrivals <= part for part in PARTS[:2]
+    )
+    labels, class_names = _labels(table, at["label"], known)
+    encoded = _features(table, at.values(), training, features)
 
+    edge_table = read_edge_table(edges, ids, directed)
+    edge_time = edge_time_column(edge_table, roles.edge_time, roles.time)
+    ends = edge_ends(edge_table, edge_time, ids, nodes)
+    _refuse_row_of_sums(table, at["id"], ends, labels)
+    dated = (
+        timeline.edge_parts(edge_table, edge_time) if timeline and edge_time is not None else None
+    )
+    if roles.inductive and parts is not None and (context := np.sum(parts == Part.NONE)):
+        say(f"Nodes in no part belong to every graph, the training graph too: {context:,}.")
+    may_train = labelled if parts is None else labelled & (parts == Part.TRAIN)
+    return RawGraph(
+        ends,
+        side_by_side([block for _, block in encoded]),
+        labels,
+        None if parts is None else parts[None],
+        directed,
+        ids.tolist(),
+        class_names,
+        [column for column, _ in encoded],
+        () if arrivals is None else stages(arrivals, ends, dated),
+        _environments(table, at["environment"], may_train) if "environment" in at else None,
+    )
+
+
+def _role_columns(table: Table, roles: Roles) -> dict[str, int]:
+    named = {role: getattr(roles, role) for role in ("id", "label", "split", "time", "environment")}
+    at = {role: table.find(name) for role, name in named.items() if name is not None}
+    for one, other in combinations(at, 2):
+        # Years may well be both.
+        if at[one] == at[other] and (one, other) != ("time", "environment"):
+            raise InputError(f"--{one} and --{other} must name different columns.")
+    return at
+
+
+def _features(
+    table: Table, taken: Iterable[int], training: np.ndarray, file: Path | None
+) -> list[tuple[Column, FeatureMatrix]]:
     # By name, so that moving a column changes nothing.
-    others = sorted({*range(len(table.names))} - {*roles}, key=lambda i: name_key(table.names[i]))
-    blocks = encode_columns(_without_row_numbers(table.keeping(others)))
-    if features is not None:
-        blocks.append(read_feature_file(features, len(ids)))
-    if not blocks:
-        say(f"{nodes} has no feature columns: every node gets the one feature 1.")
-        blocks.append(np.ones((len(ids), 1), np.float32))
-    ends = _edges(edges, ids, nodes, directed)
-    is_sum = ids.str.fullmatch(r"(?i:(grand )?totals?:?|sum)").to_numpy(bool)
-    for node in np.flatnonzero(is_sum):
+    others = sorted({*range(len(table.names))} - {*taken}, key=lambda i: name_key(table.names[i]))
+    encoded = encode_columns(table.keeping(others).without_row_numbers(), training)
+    if file is not None:
+        matrix = read_feature_file(file, len(training))
+        encoded.append((Matrix(width=matrix.shape[1]), matrix))
+    if not encoded:
+        say(f"{table.path} has no feature columns: every node gets the one feature 1.")
+        encoded.append((Matrix(width=1), np.ones((len(training), 1), np.float32)))
+    return encoded
+
+
+def _environments(table: Table, column: int, may_train: np.ndarray) -> Grouping:
+    cells = table.columns[column]
+    table.refuse(column, (cells == "") & may_train, "is blank, and this node needs an environment")
+    sizes = cells[may_train].value_counts().sort_index()
+    if not 2 <= len(sizes) <= MOST_ENVIRONMENTS:
+        raise InputError(
+            f"{table.path}, column {table.names[column]!r}: the training nodes are in "
+            f"{len(sizes):,} environment(s). Accepted: 2 to {MOST_ENVIRONMENTS}."
+        )
+    say(f"Environments: {listed([f'{name!r} ({size:,} nodes)' for name, size in sizes.items()])}.")
+    codes, names = pd.factorize(cells, sort=True)
+    return Grouping(names.tolist(), codes)
+
+
+def _refuse_row_of_sums(table: Table, column: int, ends: np.ndarray, labels: np.ndarray) -> None:
+    ids = table.columns[column]
+    for node in np.flatnonzero(ids.str.fullmatch(r"(?i:(grand )?totals?:?|sum)").to_numpy(bool)):
         # The sum of numeric labels looks like a class of one node.
         if node not in ends and (labels[node] < 0 or (labels == labels[node]).sum() == 1):
-            table.refuse(roles[0], ids == ids.iloc[node], "looks like a row of sums; remove it")
-    return RawGraph(ends, side_by_side(blocks), labels, splits, directed, ids.tolist(), class_names)
-
-
-def _find_column(table: Table, wanted: str) -> int:
-    matches = [i for i, name in enumerate(table.names) if name_key(name) == name_key(wanted)]
-    exact = [column for column in matches if table.names[column] == wanted]
-    if len(exact or matches) != 1:
-        raise InputError(
-            f"{table.path} has {len(matches) or 'no'} columns named {wanted!r}. Its columns are "
-            f"{listed([repr(name) for name in table.names], 30)}."
-        )
-    return (exact or matches)[0]
-
-
-def _without_row_numbers(table: Table) -> Table:
-    unnamed = [i for i, name in enumerate(table.names) if _ROW_NUMBERS.fullmatch(name)]
-    if any((table.columns[column] != "").any() for column in unnamed):
-        say(f"{table.path}: ignored a column without a name.")
-    return table.keeping(sorted({*range(len(table.names))} - {*unnamed}))
+            table.refuse(column, ids == ids.iloc[node], "looks like a row of sums; remove it")
 
 
 def _ids(table: Table, column: int) -> pd.Series:
@@ -104,13 +165,14 @@ def _ids(table: Table, column: int) -> pd.Series:
     return ids
 
 
-def _labels(table: Table, column: int) -> tuple[np.ndarray, list[str]]:
+def _labels(table: Table, column: int, known: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Classes that no `known` node has come last, so that they change no other's number."""
     cells = table.columns[column]
-    names = cells[cells != ""].unique().tolist()
+    names = _in_order(set(cells[known].unique()) - {""})
     example = f" (row {cells.index[cells != ''][0]}: {names[0]!r})" if names else ""
     check_classes(len(names), f"{table.path}, column {table.names[column]!r}{example},")
-    numbered = all(re.fullmatch(r"-?[0-9]{1,18}(\.0)?", name) for name in names)
-    names.sort(key=lambda name: (float(name) if numbered else 0, name))
+    names += _in_order(set(cells.unique()) - {"", *names})
+    check_classes(len(names), f"{table.path}, column {table.names[column]!r},")
     say(f"Classes: {listed([repr(name) for name in names])}.")
     spellings = Counter(_spelling(name) for name in names)
     for name in names:
@@ -121,77 +183,26 @@ def _labels(table: Table, column: int) -> tuple[np.ndarray, list[str]]:
     return pd.Index(names).get_indexer(cells), names
 
 
+def _in_order(names: set[str]) -> list[str]:
+    numbered = all(re.fullmatch(r"-?[0-9]{1,18}(\.0)?", name) for name in names)
+    return sorted(names, key=lambda name: (float(name) if numbered else 0, name))
+
+
 def _spelling(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold().removesuffix(".0").rstrip(".")
 
 
-def _split(table: Table, column: int, labels: np.ndarray) -> np.ndarray:
+def _split(table: Table, column: int, labelled: np.ndarray) -> np.ndarray:
     parts = table.columns[column].str.lower().map(_PART_WORDS)
     problem = "is not train, val, test or blank; a node is in one part only, so that none overlap"
     table.refuse(column, parts.isna(), problem)
     split = parts.to_numpy(np.int8)
     for part in PARTS:
-        if not (split[labels >= 0] == part).any():
+        if not (split[labelled] == part).any():
             raise InputError(
                 f"{table.path}, column {table.names[column]!r}: no labelled node is in the "
                 f"{part.name.lower()} part. A split needs train, val and test nodes."
             )
-    if left_out := np.count_nonzero(split[labels < 0]):
+    if left_out := np.count_nonzero(split[~labelled]):
         say(f"Left {left_out:,} unlabelled nodes out of the split.")
-    return split[None]
-
-
-def _edges(path: Path, ids: pd.Series, nodes_path: Path, directed: bool) -> np.ndarray:
-    def begins_table(cells: list[str]) -> bool:
-        """An edge that lacks an end must not pass for a title."""
-        filled = [cell.strip() for cell in cells if cell.strip()]
-        return len(filled) > 1 or (len(cells) > 1 and bool(ids.isin(filled).any()))
-
-    table = _without_row_numbers(_with_header_settled(read_table(path, begins_table), ids))
-    if len(table.names) < 2:
-        raise InputError(
-            f"{path} needs two columns, the ends of each edge, separated by commas, semicolons "
-            f"or tabs. It has {table.names}."
-        )
-    if table.columns[0].empty:
-        raise InputError(f"{path} has a header but no edges.")
-    keys = [name_key(name) for name in table.names]
-    for usual in _USUAL_EDGE_HEADERS:
-        if {*usual} <= {*keys} and keys[:2] != usual and (directed or keys[1::-1] != usual):
-            raise InputError(
-                f"{path}: edges run from the first column to the second, but these are "
-                f"{table.names[:2]}. Move {' and '.join(usual)} to the front, in that order."
-            )
-    source, target, *ignored = map(repr, table.names)
-    say(f"Edges: from column {source} to {target}; ignored: {listed(ignored) or 'none'}.")
-    ends = []
-    for column in (0, 1):
-        found = pc.index_in(pa.array(table.columns[column]), pa.array(ids))
-        ends.append(np.asarray(found.fill_null(-1)))
-        table.refuse(column, ends[-1] < 0, f"is an unknown node: {nodes_path} has no such id")
-    return np.stack(ends)
-
-
-def _with_header_settled(table: Table, ids: pd.Series) -> Table:
-    """The first row is an edge, not a header, if it names a node or holds numbers."""
-    first = table.names[:2]
-    if table.header_row is None or len(first) < 2 or table.names[:3] == ["", "0", "1"]:
-        return table
-    is_edge = ids.isin(first).any() or all(re.fullmatch(NUMBER, name) for name in first)
-    if not is_edge or [name_key(name) for name in first] in _USUAL_EDGE_HEADERS:
-        return table
-    if first == ["0", "1"]:
-        if not ids.isin(first).any():
-            return table
-        raise InputError(
-            f"{table.path}, row {table.header_row}: '0' and '1' may be an edge, or the header that "
-            "pandas writes. Begin the file with a header such as source,target."
-        )
-    say(f"{table.path} has no header: its first row is an edge.")
-    columns = [
-        pd.concat([pd.Series([name], [table.header_row], cells.dtype), cells])
-        for name, cells in zip(table.names, table.columns, strict=True)
-    ]
-    return replace(
-        table, names=[str(number + 1) for number in range(len(columns))], columns=columns
-    )
+    return split

@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import unicodedata
 from array import array
 from collections.abc import Callable, Iterable, Iterator
@@ -20,11 +21,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hgss_tune.data.formats.arrays import reading
-from hgss_tune.errors import InputError, say
+from hgss_tune.errors import InputError, listed, say
 
 _DELIMITERS = "\t;,|"
 _MOST_TITLE_LINES = 50
 _BATCH_CELLS = 2**20
+# The row numbers that pandas and R add when they save a table.
+_ROW_NUMBERS = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 _TEXT = pd.StringDtype("pyarrow")
 
 
@@ -47,6 +50,22 @@ class Table:
                 f"{self.path}, row {cells.index[0]}, column {self.names[column]!r}: "
                 f"{cells.iloc[0][:80]!r} {problem}{more}."
             )
+
+    def find(self, wanted: str) -> int:
+        matches = [i for i, name in enumerate(self.names) if name_key(name) == name_key(wanted)]
+        exact = [column for column in matches if self.names[column] == wanted]
+        if len(exact or matches) != 1:
+            raise InputError(
+                f"{self.path} has {len(matches) or 'no'} columns named {wanted!r}. Its columns are "
+                f"{listed([repr(name) for name in self.names], 30)}."
+            )
+        return (exact or matches)[0]
+
+    def without_row_numbers(self) -> Self:
+        unnamed = [i for i, name in enumerate(self.names) if _ROW_NUMBERS.fullmatch(name)]
+        if any((self.columns[column] != "").any() for column in unnamed):
+            say(f"{self.path}: ignored a column without a name.")
+        return self.keeping(sorted({*range(len(self.names))} - {*unnamed}))
 
     def keeping(self, columns: Iterable[int]) -> Self:
         kept = list(columns)

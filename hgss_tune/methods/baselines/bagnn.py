@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
 from hgss_tune.methods.parts.kmeans import KMeans
-from hgss_tune.methods.parts.losses import node_losses, risk_mean_and_variance
+from hgss_tune.methods.parts.losses import risk_mean_and_variance
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
 
 REFRESH_EPOCHS = 10
@@ -52,7 +52,7 @@ class Bagnn(Method):
     def step(self, stem: Stem, epoch: int) -> Logs:
         data, backbone, gate = self.data, self.backbone, self.gate_logits.sigmoid()
         embeddings, extra_loss = backbone.encode(stem, data.graph, backbone.head_rows(data.nodes))
-        losses = node_losses(backbone.head(gate * embeddings, data.graph, data.nodes), data.labels)
+        losses = data.losses(backbone.head(gate * embeddings, data.graph, data.nodes))
         risk = losses.mean()
         if epoch < self.warmup_epochs:
             descend(self.optimizer, risk + extra_loss)

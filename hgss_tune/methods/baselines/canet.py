@@ -19,7 +19,6 @@ from hgss_tune.backbones.parts.convolution import normalised_adjacency
 from hgss_tune.backbones.parts.layers import dropout
 from hgss_tune.graph.sparse import SparseOperator
 from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
-from hgss_tune.methods.parts.losses import node_losses
 from hgss_tune.methods.parts.passes import classify
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
 
@@ -78,12 +77,11 @@ class Canet(Method):
             ExpertLayer(settings, backbone.width) for _ in range(settings.layers)
         )
         self.optimizer.add_param_group({"params": self.layers.parameters()})
-        self.adjacency = normalised_adjacency(data.graph)
 
     def step(self, stem: Stem, epoch: int) -> Logs:
         embeddings, extra_loss = self.backbone.encode(stem, self.data.graph, None)
         logits, e, log_p = self.mix(embeddings, self.data.nodes)
-        risk = node_losses(logits, self.data.labels).mean()
+        risk = self.data.losses(logits).mean()
         penalty = (e * log_p).sum(dim=2).mean()
         descend(self.optimizer, risk + self.settings.penalty_weight * penalty + extra_loss)
         return {"loss": risk, "penalty": penalty, "env_share": e.detach().mean(dim=(0, 1))}
@@ -93,9 +91,9 @@ class Canet(Method):
 
     def mix(self, hidden: Tensor, rows: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         """The logits of `rows`, and e and log p as (layers, nodes, K)."""
-        gates = []
+        gates, adjacency = [], normalised_adjacency(self.data.graph)
         for layer in self.layers:
-            hidden, *gate = layer(hidden, self.adjacency)
+            hidden, *gate = layer(hidden, adjacency)
             gates.append(gate)
         hidden = dropout(hidden, self.settings.dropout, self.training)
         e, log_p = map(torch.stack, zip(*gates, strict=True))

@@ -6,10 +6,11 @@ Each epoch's environments are K views of the graph, with edges and feature colum
     loss   = mean R_k + λ · Var R_k + μ · L_boot
 
 The target encoder is a moving average. To predict, a copy of the encoder first descends L_boot on
-the nodes outside the training set, which takes no label.
+the nodes outside the training set, or on all nodes of another graph. That takes no label.
 """
 
 import copy
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -62,9 +63,9 @@ class Flood(Method):
         self.target = copy.deepcopy(backbone).requires_grad_(False)
 
         # Drawn once: a prediction then uses no random number and is the same for any rows.
-        self.test_views = self.new_view(), self.new_view()
+        self.test_views = {data.graph: (self.new_view(), self.new_view())}
         is_training = torch.zeros(data.graph.num_nodes).index_fill_(0, data.nodes, 1)
-        self.unlabelled_nodes = is_training.argsort(stable=True)[: -len(data.nodes)]
+        self.unlabelled_nodes = {data.graph: is_training.argsort(stable=True)[: -len(data.nodes)]}
 
     @classmethod
     def check(cls, backbone: type[Backbone], graph: GraphArrays) -> None:
@@ -96,7 +97,11 @@ class Flood(Method):
         """A copy after the test-time steps. They give the head no gradient, so it stays."""
         model = copy.deepcopy(self.backbone)
         optimizer = Adam(model.parameters(), self.settings.adapt_lr)
-        (view, target_view), rows = self.test_views, self.unlabelled_nodes
+        graph = self.data.graph
+        if graph not in self.test_views:  # from a generator of its own, or training would change
+            random = torch.Generator(graph.device).manual_seed(torch.initial_seed())
+            self.test_views[graph] = self.new_view(random), self.new_view(random)
+        (view, target_view), rows = self.test_views[graph], self.unlabelled_nodes.get(graph)
         targets = self.targets(target_view, rows)
         with torch.enable_grad():
             for _ in range(self.settings.adapt_steps):
@@ -104,10 +109,11 @@ class Flood(Method):
                 descend(optimizer, self.bootstrap_loss(embeddings, targets))
         return model
 
-    def new_view(self) -> Graph:
+    def new_view(self, random: torch.Generator | None = None) -> Graph:
         graph, settings = self.data.graph, self.settings
-        edges = torch.rand(graph.arrays.adjacency.nnz, device=graph.device).ge_(settings.edge_drop)
-        columns = torch.rand(graph.num_features, device=graph.device).ge_(settings.feature_drop)
+        draw = partial(torch.rand, device=graph.device, generator=random)
+        edges = draw(graph.arrays.adjacency.nnz).ge_(settings.edge_drop)
+        columns = draw(graph.num_features).ge_(settings.feature_drop)
         # Lin(A) is a plain sum: the kept edges make up for the dropped ones.
         view = graph.with_edge_weights(edges.div_(1 - settings.edge_drop))
         return view.with_features(graph.features.scaled_columns(columns))

@@ -44,7 +44,7 @@ class HeiIrm(Method):
     def step(self, stem: Stem, epoch: int) -> Logs:
         forward = self.training_pass(stem)
         risk = forward.losses.mean()
-        slopes = scale_slopes(forward.logits, self.data.labels)
+        slopes = self.data.weighted(scale_slopes(forward.logits, self.data.labels))
 
         objective = risk + forward.extra_loss
         if epoch < self.warmup_epochs:
@@ -61,7 +61,7 @@ class HeiIrm(Method):
         return {"loss": risk, "penalty": penalty, **self.rho.logs()}
 
     def explain(self) -> dict[str, Tensor]:
-        return self.rho.curve()
+        return self.rho.curve() | self.data.overlap(self.rho.weights)
 
 
 def scale_slopes(logits: Tensor, labels: Tensor) -> Tensor:

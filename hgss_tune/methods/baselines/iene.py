@@ -21,7 +21,6 @@ from hgss_tune.methods.hei import HeiSettings, env_risks
 from hgss_tune.methods.parts.adam import Adam
 from hgss_tune.methods.parts.editors import OFFICIAL_EDITS, OFFICIAL_RATE, GraphEditors
 from hgss_tune.methods.parts.head_fitting import HeadFitter
-from hgss_tune.methods.parts.losses import node_losses
 from hgss_tune.methods.parts.passes import full_pass
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
 
@@ -104,7 +103,7 @@ class Iene(Method):
         weights = self.rho(z_e).T
         self.head_fitter.fit(embeddings, weights, HEAD_STEPS)
         env_logits = self.env_heads(embeddings, data.graph, data.nodes)
-        excess = forward.losses - node_losses(env_logits, data.labels)
+        excess = forward.losses - data.losses(env_logits)
         descend(self.rho_optimizer, -env_risks(weights, excess.detach()).sum())
         weights = self.rho(z_e).detach().T
         return env_risks(weights, excess).clamp(min=0).sum(), weights.mean(dim=1)

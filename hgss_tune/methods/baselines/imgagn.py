@@ -23,7 +23,6 @@ from hgss_tune.graph.features import Features
 from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
 from hgss_tune.methods.parts.adam import Adam
 from hgss_tune.methods.parts.edits import CandidateEdges
-from hgss_tune.methods.parts.losses import node_losses
 from hgss_tune.methods.parts.standalone import require_gcn
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
 
@@ -124,7 +123,7 @@ class Imgagn(Method):
             self.training_graph = self.generate()
         graph, backbone = self.training_graph, self.backbone
         embeddings = backbone.encode(backbone.stem(graph), graph, self.nodes).embeddings
-        risk = node_losses(backbone.head(embeddings, graph, self.nodes), self.labels).mean()
+        risk = self.data.losses(backbone.head(embeddings, graph, self.nodes), self.labels).mean()
         origin_loss = F.cross_entropy(self.origin_head(embeddings), self.is_new)
         descend(self.optimizer, risk + origin_loss)
         return {"loss": risk, "origin_loss": origin_loss}

@@ -40,22 +40,31 @@ class SlDsgcnSettings(Settings):
     dropout: float = Field(0.5, ge=0, lt=1, description="Before each of the student's layers")
 
 
+def capped_degrees(graph: Graph) -> Tensor:
+    return graph.degree.clamp(max=LARGEST_DEGREE).long()
+
+
+def by_degree(graph: Graph) -> tuple[Tensor, Tensor, list[int]]:
+    """The nodes in that order, each node's place in it, and how many have each degree."""
+    degrees = capped_degrees(graph)
+    order = degrees.argsort(stable=True)
+    return order, order.argsort(), degrees.bincount().tolist()
+
+
 class DegreeSpecificLayer(nn.Module):
-    def __init__(self, inputs: int, outputs: int, degrees: Tensor) -> None:
+    def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.shared = nn.Linear(inputs, outputs)
         self.first = nn.Parameter(torch.zeros(inputs, outputs))  # W_0
         self.rnn = nn.Linear(outputs, outputs, bias=False)
-        self.order = degrees.argsort(stable=True)
-        self.places = self.order.argsort()
-        self.counts = degrees.bincount().tolist()
 
     def forward(self, hidden: Tensor, graph: Graph) -> Tensor:
+        order, places, counts = graph.derived("by degree", lambda: by_degree(graph))
         messages, specific = [], self.first
-        for same_degree in hidden.index_select(0, self.order).split(self.counts):
+        for same_degree in hidden.index_select(0, order).split(counts):
             messages.append(same_degree @ (self.shared.weight.T + specific))
             specific = (specific + self.rnn(specific)).tanh()
-        sent = torch.cat(messages).index_select(0, self.places)
+        sent = torch.cat(messages).index_select(0, places)
         return graph.gcn_adjacency @ sent + self.shared.bias
 
 
@@ -79,11 +88,11 @@ class SlDsgcn(Method):
         self.settings = settings
         self.warmup_epochs = settings.warmup_epochs
         graph, width = data.graph, backbone.width
-        self.degrees = graph.degree.clamp(max=LARGEST_DEGREE).long()
+        self.degrees = capped_degrees(graph)
         # A shared Lin comes first, so the sparse features are multiplied once, not once a degree.
         self.input = InputLinear(graph.num_features, width)
-        self.hidden_layer = DegreeSpecificLayer(width, width, self.degrees)
-        self.output_layer = DegreeSpecificLayer(width, data.num_classes, self.degrees)
+        self.hidden_layer = DegreeSpecificLayer(width, width)
+        self.output_layer = DegreeSpecificLayer(width, data.num_classes)
         student = nn.ModuleList([self.input, self.hidden_layer, self.output_layer])
         self.student_optimizer = new_optimizer(student.parameters(), optim)
 
@@ -100,7 +109,7 @@ class SlDsgcn(Method):
 
     def step(self, stem: Stem, epoch: int) -> Logs:
         logits = self.predict(stem, None)
-        objective = risk = node_losses(logits[self.data.nodes], self.data.labels).mean()
+        objective = risk = self.data.losses(logits[self.data.nodes]).mean()
         logs = {"loss": risk}
         if epoch < self.warmup_epochs:
             logs["teacher_loss"] = self.teacher_step()
@@ -121,7 +130,7 @@ class SlDsgcn(Method):
         data = self.data
         logits = self.backbone(self.backbone.stem(data.graph), data.graph)
         pseudo_risk = self.pseudo_weights @ node_losses(logits, self.pseudo_labels)
-        risk = node_losses(logits[data.nodes], data.labels).mean()
+        risk = data.losses(logits[data.nodes]).mean()
         descend(self.optimizer, risk + self.settings.pseudo_label_weight * pseudo_risk)
         return risk
 

@@ -14,7 +14,7 @@ from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.graph import GraphArrays
 from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
 from hgss_tune.methods.parts.edits import require_edge_weights
-from hgss_tune.methods.parts.losses import node_losses, one_hot_rows
+from hgss_tune.methods.parts.losses import one_hot_rows
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
 
 MIXUP_CONCENTRATION = 4.0
@@ -73,7 +73,7 @@ class StrurwMixup(Method):
         if backbone.couples_nodes:
             mixed = embeddings.index_copy(0, data.nodes, mixed)
         logits = backbone.head(mixed, graph, data.nodes)
-        losses = node_losses(logits, data.labels[partners]), node_losses(logits, data.labels)
+        losses = data.losses(logits, data.labels[partners]), data.losses(logits)
         risk = torch.lerp(*losses, share).mean()
         descend(self.optimizer, risk + extra_loss)
         return {"loss": risk}

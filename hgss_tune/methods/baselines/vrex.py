@@ -9,27 +9,28 @@ from pydantic import Field
 
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
-from hgss_tune.methods.parts.losses import random_partition, risk_mean_and_variance
-from hgss_tune.settings import Fidelity, OptimSettings, Settings
+from hgss_tune.methods.parts import groups
+from hgss_tune.methods.parts.losses import risk_mean_and_variance
+from hgss_tune.settings import Fidelity, OptimSettings
 
 
-class VrexSettings(Settings):
+class VrexSettings(groups.GroupSettings):
     penalty_weight: float = Field(10.0, ge=0, description="Weight of the variance of risks, λ")
-    num_envs: int = Field(4, ge=1, le=64, description="Random environments, K")
     warmup_epochs: int = Field(10, ge=0, description="Epochs with λ held at 1")
 
 
 class Vrex(Method):
-    """Penalises the variance of the risks of random parts of the training nodes.
+    """Penalises the variance of the risks of the known environments, or of random ones.
 
-    Adapted: these graphs name no environments, so the parts are random and the row is a control.
+    Adapted: most graphs name no environments. With random ones, the row is a control.
     """
 
     Settings = VrexSettings
     fidelity = Fidelity.ADAPTED
     # λ is 1 during warm-up whatever the setting, but one environment has no variance.
-    control = {"method.penalty_weight": 0.0, "method.num_envs": 1}
+    control = {"method.penalty_weight": 0.0, **groups.ONE_GROUP}
     control_is_erm = True
+    needs_environments = groups.GIVEN
 
     def __init__(
         self, settings: VrexSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
@@ -37,7 +38,7 @@ class Vrex(Method):
         super().__init__(settings, backbone, data, optim)
         self.settings = settings
         self.warmup_epochs = settings.warmup_epochs
-        self.members = random_partition(len(data.nodes), settings.num_envs, data.graph.device)
+        self.members = groups.members(settings, data)
 
     def step(self, stem: Stem, epoch: int) -> Logs:
         if epoch == self.warmup_epochs:

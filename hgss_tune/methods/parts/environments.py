@@ -28,6 +28,20 @@ class EnvironmentSettings(Settings):
     )
 
 
+class GivenEnvironments:
+    """In ρ's place: the dataset's own environments, which nothing moves."""
+
+    def __init__(self, data: TrainingSet) -> None:
+        assert data.environments is not None
+        self.weights = data.environments
+
+    def ascend(self, objective: Tensor) -> None:
+        pass
+
+    def logs(self) -> Logs:
+        return {"env_share": self.weights.mean(dim=1)}
+
+
 class EnvironmentClassifier(nn.Module):
     """ρ: Lin → ReLU → Lin → softmax, from a training node's z to its K environment weights."""
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from hgss_tune.backbones.parts.heads import Head, LinearHead
 from hgss_tune.methods.base import TrainingSet, descend, new_optimizer
-from hgss_tune.methods.parts.losses import node_losses, one_hot_rows
+from hgss_tune.methods.parts.losses import one_hot_rows
 from hgss_tune.settings import OptimSettings
 
 
@@ -22,7 +22,7 @@ class HeadFitter:
             self._fit_linear(self.heads, embeddings, weights, steps)
             return
         for _ in range(steps):
-            losses = node_losses(self.heads(embeddings, data.graph, data.nodes), data.labels)
+            losses = data.losses(self.heads(embeddings, data.graph, data.nodes))
             descend(self.optimizer, (weights * losses).mean(dim=1).sum())
 
     @torch.no_grad()
@@ -32,7 +32,7 @@ class HeadFitter:
         """The same steps without autograd: dℓ/dlogits is softmax(logits) − one-hot(label)."""
         weight, bias = heads.weight, heads.bias
         stacked = bias.view(-1, 1), weight.flatten(0, 1), embeddings.T
-        shares = weights[:, None] / len(embeddings)
+        shares = self.data.weighted(weights)[:, None] / len(embeddings)
         for _ in range(steps):
             logits = torch.addmm(*stacked).view(*bias.shape, -1)  # (K, classes, nodes)
             slopes = logits.softmax(dim=1).sub_(self.targets).mul_(shares)

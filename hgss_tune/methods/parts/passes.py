@@ -6,7 +6,6 @@ from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.backbones.parts.layers import take
 from hgss_tune.graph import Graph
 from hgss_tune.methods.base import Method, Pass
-from hgss_tune.methods.parts.losses import node_losses
 
 
 def classify(backbone: Backbone, embeddings: Tensor, graph: Graph, rows: Tensor | None) -> Tensor:
@@ -18,4 +17,4 @@ def full_pass(method: Method, stem: Stem, graph: Graph) -> Pass:
     """`Method.training_pass`, but its embeddings are those of all nodes."""
     embeddings, extra_loss = method.backbone.encode(stem, graph, None)
     logits = classify(method.backbone, embeddings, graph, method.data.nodes)
-    return Pass(embeddings, logits, node_losses(logits, method.data.labels), extra_loss)
+    return Pass(embeddings, logits, method.data.losses(logits), extra_loss)

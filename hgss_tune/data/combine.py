@@ -1,0 +1,163 @@
+"""`data combine`: graphs are matched by feature and class, and joined. It reads all labels."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from hgss_tune.data.columns import Column, Matrix, blocks_of, side_by_side
+from hgss_tune.data.dataset import Dataset
+from hgss_tune.data.holdout import Holdout
+from hgss_tune.data.joined import joined
+from hgss_tune.data.library import add_import, check_import_name, dataset_name, open_dataset
+from hgss_tune.data.raw import UNLABELLED, RawGraph
+from hgss_tune.data.splits import Part
+from hgss_tune.data.tables.attributes import check_width
+from hgss_tune.data.tables.table import name_key
+from hgss_tune.errors import InputError, listed, say
+from hgss_tune.graph.features import FeatureMatrix
+
+_Blocks = dict[str, tuple[Column, FeatureMatrix]]
+"""A graph's features, by the key of each column's name."""
+
+
+def combine(name: str, requests: Mapping[Part, Sequence[str]], metric: str | None) -> Dataset:
+    check_import_name(name)
+    if not (requests[Part.TRAIN] and requests[Part.TEST]):
+        raise InputError("--train and --test must each name a graph.")
+    given = [(request, part) for part, own in requests.items() for request in own]
+    parts = {dataset_name(request): part for request, part in given}
+    if name_key(name) in map(name_key, parts):
+        raise InputError(f"{name} is one of the graphs. Give the combination another name.")
+    members = [open_dataset(request) for request, _ in given]
+    _check_members(members)
+    training = [member for member in members if parts[member.name] == Part.TRAIN]
+    columns, features = _matched_features(members, training)
+    classes = _matched_classes(members, training)
+    graphs = {
+        member.name: RawGraph(
+            _edges(member),
+            own,
+            _labels(member, classes),
+            directed=member.graph.directed,
+            node_ids=member.names("node_ids"),
+            class_names=classes,
+            columns=columns,
+        )
+        for member, own in zip(members, features, strict=True)
+    }
+    if Part.VALIDATION not in parts.values():
+        say(
+            "No --val was given: a seeded quarter of the training graphs' labelled nodes validates."
+        )
+    return add_import(name, joined(graphs, parts), metric or training[0].metric)
+
+
+def _check_members(members: Sequence[Dataset]) -> None:
+    first = members[0]
+    for place, member in enumerate(members):
+        if member.inductive:
+            raise InputError(f"{member.name} is an inductive task already. Combine plain graphs.")
+        for other in members[:place]:
+            if other.fingerprint == member.fingerprint or other.name == member.name:
+                again = "given twice" if other.name == member.name else f"the same as {other.name}"
+                raise InputError(f"The graph {member.name} is {again}. Each can be used once.")
+        if member.graph.directed != first.graph.directed:
+            one, other = (member, first) if member.graph.directed else (first, member)
+            raise InputError(f"{one.name} is directed, and {other.name} is not.")
+        if member.columns is None and member.names("node_ids"):
+            raise InputError(
+                f"An earlier release imported {member.name}, and kept no column names. Import it "
+                "again, so that its columns can be matched."
+            )
+
+
+def _matched_features(
+    members: Sequence[Dataset], training: Sequence[Dataset]
+) -> tuple[list[Column], list[FeatureMatrix]]:
+    """Each table was encoded by itself. Now the training graphs' values decide for all."""
+    stored = {member.name: _blocks(member) for member in members}
+    first = members[0].name
+    for name in stored:
+        _refuse_other_columns(name, stored[name], first, stored[first])
+    columns: list[Column] = []
+    encoded: dict[str, list[FeatureMatrix]] = {name: [] for name in stored}
+    for key, (column, _) in stored[first].items():
+        blocks = {name: own[key][1] for name, own in stored.items()}
+        if not isinstance(column, Matrix):
+            pairs = ((name, *own[key]) for name, own in stored.items())
+            values = {name: own.decode(x) for name, own, x in pairs if not isinstance(own, Matrix)}
+            column = column.fitted(column.name, np.concatenate([values[m.name] for m in training]))
+            blocks = {name: column.encode(own) for name, own in values.items()}
+        columns.append(column)
+        for name, block in blocks.items():
+            encoded[name].append(block)
+    check_width("The training graphs", columns)
+    return columns, [side_by_side(blocks) for blocks in encoded.values()]
+
+
+def _blocks(member: Dataset) -> _Blocks:
+    features = member.graph.features
+    columns = member.columns or [Matrix(width=features.shape[1])]
+    blocks = zip(columns, blocks_of(features, columns), strict=True)
+    found = {name_key(column.name): (column, block) for column, block in blocks}
+    if len(found) < len(columns):
+        raise InputError(f"{member.name} has two columns of one name, so they cannot be matched.")
+    return found
+
+
+def _refuse_other_columns(name: str, blocks: _Blocks, first: str, expected: _Blocks) -> None:
+    def described(own: _Blocks) -> dict[tuple[str, str], str]:
+        return {
+            (key, str(column.width) if isinstance(column, Matrix) else column.kind): (
+                f"{column.width:,} unnamed features"
+                if isinstance(column, Matrix)
+                else f"{column.name!r} ({column.kind})"
+            )
+            for key, (column, _) in own.items()
+        }
+
+    ours, theirs = described(blocks), described(expected)
+    only = {
+        first: [text for key, text in theirs.items() if key not in ours],
+        name: [text for key, text in ours.items() if key not in theirs],
+    }
+    _refuse_difference(f"The features of {name} do not match those of {first}", only)
+
+
+def _matched_classes(members: Sequence[Dataset], training: Sequence[Dataset]) -> list[str]:
+    """Those of the training graph that has most. Where they have names, a graph may lack some."""
+    fullest = max(training, key=lambda member: member.num_classes)
+    classes = fullest.class_names()
+    for member in members:
+        own, subject = member.class_names(), f"The classes of {member.name} do not match"
+        if not member.names("class_names") and len(own) != len(classes):
+            raise InputError(
+                f"{subject}: it has {len(own)}, and {fullest.name} has {len(classes)}."
+            )
+        absent = _quoted(name for name in classes if name not in own)
+        if extra := _quoted(name for name in own if name not in classes):
+            only = {fullest.name: absent, member.name: extra}
+            _refuse_difference(f"{subject} those of {fullest.name}", only)
+        if absent:
+            say(f"{member.name} has no node of the class {listed(absent)}.")
+    return classes
+
+
+def _refuse_difference(subject: str, only: Mapping[str, list[str]]) -> None:
+    if sides := [f"only {name} has {listed(own)}" for name, own in only.items() if own]:
+        raise InputError(f"{subject}: {'; '.join(sides)}.")
+
+
+def _quoted(names: Iterable[str]) -> list[str]:
+    return [repr(name) for name in names]
+
+
+def _edges(member: Dataset) -> np.ndarray:
+    """Each one once."""
+    ends = np.stack(member.graph.adjacency.nonzero())
+    return ends if member.graph.directed else ends[:, ends[0] < ends[1]]
+
+
+def _labels(member: Dataset, classes: list[str]) -> np.ndarray:
+    numbers = np.array([*map(classes.index, member.class_names()), UNLABELLED])
+    return numbers[Holdout(member).labels]

@@ -1,0 +1,52 @@
+"""What an import tells of the graph that it has made."""
+
+import numpy as np
+
+from hgss_tune.data.dataset import Dataset
+from hgss_tune.data.raw import RawGraph
+from hgss_tune.data.splits import PARTS, class_counts
+from hgss_tune.errors import listed, say
+from hgss_tune.training.metrics import (
+    ACCURACY,
+    AVERAGE_PRECISION,
+    BALANCED_ACCURACY,
+    MACRO_F1,
+    metric_named,
+)
+
+_RARE = 0.2
+"""Of the largest class's size."""
+
+
+def say_of_edges(dataset: Dataset, raw: RawGraph) -> None:
+    loops = int((raw.edges[0] == raw.edges[1]).sum())
+    kept = dataset.graph.adjacency.nnz if raw.directed else dataset.num_edges
+    reverses = "" if raw.directed else " (an edge and its reverse are one edge)"
+    duplicates = raw.edges.shape[1] - loops - kept
+    say(f"Dropped {duplicates:,} duplicate edges{reverses} and {loops:,} self-loops.")
+    if isolated := int((dataset.degree == 0).sum()):
+        say(f"Nodes without an edge: {isolated:,}.")
+    for name, known in zip(("training", "validation"), raw.stages, strict=False):
+        say(f"The {name} graph has {known.nodes.sum():,} nodes and {known.edges.sum():,} edges.")
+
+
+def say_of_classes(dataset: Dataset, splits: np.ndarray, labels: np.ndarray) -> None:
+    names, counts = dataset.class_names(), class_counts(splits[0], labels)
+    for part, own in zip(PARTS, counts, strict=True):
+        if own.any() and (absent := [repr(names[label]) for label in np.flatnonzero(own == 0)]):
+            say(f"Warning: no {part.name.lower()} node has the class {listed(absent)}.")
+    if metric_named(dataset.metric).of_one_class and len(names) == 2:
+        say(f"The sought class, for {dataset.metric}, is {names[dataset.positive]!r}.")
+
+    sizes = counts[:2].sum(axis=0)  # advice is a choice, so test labels have no say
+    rarest = np.where(sizes > 0, sizes, np.inf).argmin()
+    if sizes[rarest] < _RARE * sizes.max():
+        better = AVERAGE_PRECISION.name
+        if len(names) > 2:
+            better = f"{MACRO_F1.name} or {BALANCED_ACCURACY.name}"
+        metric = f"Accuracy hides it: use --metric {better}. " * (dataset.metric == ACCURACY.name)
+        say(
+            f"The class {names[rarest]!r} is rare: {sizes[rarest] / sizes.sum():.1%} of the "
+            f"training and validation nodes. {metric}A search can weigh it up with "
+            "--set train.class_weight=balanced."
+        )
