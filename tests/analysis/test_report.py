@@ -49,7 +49,8 @@ def test_every_kind_of_figure_in_both_formats(report):
     figures = list((report[0] / "figures").iterdir())
     for suffix, start in {".pdf": b"%PDF", ".png": b"\x89PNG"}.items():
         own = [path for path in figures if path.suffix == suffix]
-        assert {path.name.split("__")[0] for path in own} == set(KINDS)
+        # test_real_shifts.py has a graph with known environments.
+        assert {path.name.split("__")[0] for path in own} == set(KINDS) - {"known"}
         assert all(path.read_bytes().startswith(start) for path in own)
 
 

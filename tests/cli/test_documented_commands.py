@@ -51,6 +51,7 @@ def python_example(name):
 def test_every_command_runs(mirror, registries, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "my_model.py").write_text(python_example("plugins"))
+    exec(python_example("future"), {})
     nodes = [f"u{i},{'seller' if i % 2 else 'buyer'},{20 + i},Oslo" for i in range(40)]
     (tmp_path / "nodes.csv").write_text("\n".join(["user,role,age,city", *nodes]))
     edges = [f"u{i},u{i + 1}" for i in range(39)]

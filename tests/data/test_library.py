@@ -8,10 +8,11 @@ import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
 
+from hgss_tune.data.cache import FORMAT
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import dataset_name, listing, open_dataset, reopen_dataset
 from hgss_tune.data.pyg import import_graph
-from hgss_tune.data.shifts import SHIFTS
+from hgss_tune.data.shifts import RANKINGS, SHIFTS
 from hgss_tune.errors import InputError
 from tests.data.files import arcs, graph_arrays, write_npz
 
@@ -154,12 +155,16 @@ def test_arrays_are_mapped_not_copied(tmp_path):
 
 def test_a_search_needs_no_test_labels():
     dataset = open_dataset("demo")
-    test = Holdout(dataset).test_nodes(0)
+    # A ranked shift is prepared when it is first used, as the graph was.
+    tests = {shift: Holdout(dataset, shift).test_nodes(0) for shift in SHIFTS}
     (dataset.folder / "test_labels.npy").unlink()
     for found in (open_dataset("demo"), reopen_dataset("demo", dataset.fingerprint)):
-        for shift in SHIFTS:
+        for shift, test in tests.items():
             assert not np.isin(found.supervision(0, shift).val_nodes, test).any()
-    assert (np.load(dataset.folder / "known_labels.npy")[0, test] == -1).all()
+    assert (np.load(dataset.folder / "known_labels.npy")[0, tests["none"]] == -1).all()
+    for shift in RANKINGS:
+        [known] = dataset.folder.parents[1].glob(f"shifts/*/{shift}/known_labels.npy")
+        assert (np.load(known)[0, tests[shift]] == -1).all()
     with pytest.raises(InputError, match=r"test_labels\.npy"):
         Holdout(dataset)
 
@@ -177,7 +182,7 @@ def test_reopening_without_the_cache(tmp_path, cache):
 def test_a_newer_format_is_refused(tmp_path):
     dataset = open_dataset(write_npz(tmp_path / "g.npz"))
     record = dataset.folder / "graph.json"
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"format": 2}))
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format": FORMAT + 1}))
     with pytest.raises(InputError, match="newer hgss-tune"):
         reopen_dataset("g", dataset.fingerprint)
 

@@ -21,3 +21,18 @@ def test_an_import_of_format_1_opens_and_trains(tmp_path, monkeypatch):
     assert training == {"n0", "n1", "n6", "n7"}
     result = call("train", "--dataset", "pets", "--method", "hei", "--epochs", 2, "--json")
     assert json.loads(result.stdout)["epochs"] == 12
+
+
+def test_graphs_of_format_2_open_train_and_combine(tmp_path, monkeypatch):
+    stored = Path(__file__).parents[1] / "fixtures" / "cache-format-2"
+    monkeypatch.setenv("HGSS_DATA_DIR", str(shutil.copytree(stored, tmp_path / "cache")))
+    dated, joined = open_dataset("dated"), open_dataset("joined")
+    assert [stage.arrays.num_nodes for stage in dated.graph.stages] == [8, 16]
+    assert [column.name for column in dated.columns] == ["amount", "device"]
+    assert list(dated.environments.names) == ["east", "north", "south"]
+    assert list(joined.test_graphs.names) == ["away"]
+    for name, method in (("dated", "groupdro"), ("joined", "hei")):
+        result = call("train", "--dataset", name, "--method", method, "--epochs", 2, "--json")
+        assert json.loads(result.stdout)["test"] is not None
+    call("data", "combine", "again", "--train", "home", "--test", "away")
+    assert open_dataset("again").fingerprint == joined.fingerprint

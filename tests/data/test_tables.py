@@ -232,7 +232,7 @@ def test_other_encodings_are_named(read, encoding):
 
 def test_one_class(read):
     with pytest.raises(InputError, match=r"nodes.csv, column 'label' \(row 2: 'cat'\).*one class"):
-        read(NODES.replace("dog", "cat").replace("NA,NA", "NA,"))
+        read(NODES.replace("dog", "cat").replace("NA,NA", "NA,"), split=None)
 
 
 @pytest.mark.parametrize(

@@ -158,7 +158,8 @@ def test_warm_starts_come_from_other_graphs_only_and_are_clipped(run, tmp_path):
     [start] = other.warm_starts
     best = search.earlier.best[same.key].values
     assert start.dataset == "demo"
-    assert start.values == best | {"backbone.hidden": 16, "method.warmup_end": "reset"}
+    added = {"method.warmup_end": "reset", "method.given_environments": False}
+    assert start.values == best | added | {"backbone.hidden": 16, "train.class_weight": "none"}
 
 
 def test_a_second_search_in_one_folder_is_refused(run):

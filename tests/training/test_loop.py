@@ -118,7 +118,7 @@ def test_host_syncs_are_noticed(wait):
 def test_an_epoch_waits_for_the_device_once(method, backbone, monkeypatch):
     epochs = iter(short_training(small_task(), method, backbone))
     next(epochs), next(epochs)  # operators are built on first use
-    monkeypatch.setattr(loop, "_snapshot", lambda *_: None)
+    monkeypatch.setattr(loop.Training, "_snapshot", lambda *_: None)
     syncs = HostSyncs()
     for name in ("tolist", "numpy"):  # on the CPU these reach no operator
 
