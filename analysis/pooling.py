@@ -58,6 +58,8 @@ class Pooled:
 class AcrossGraphs:
     comparisons: list[Pooled]
     controls: dict[Model, Pooled]
+    apart: bool = False
+    """Whether several tables have comparisons, and share none."""
 
 
 def across_graphs(benchmarks: Sequence[Benchmark]) -> AcrossGraphs:
@@ -82,7 +84,9 @@ def across_graphs(benchmarks: Sequence[Benchmark]) -> AcrossGraphs:
             for models, judgement in zip(graphs, judgements, strict=True)
         ]
 
-    return AcrossGraphs(pooled(comparisons), {own.model: own for own in pooled(controls)})
+    shared = pooled(comparisons)
+    apart = not shared and sum(bool(comparisons(benchmark)) for benchmark in benchmarks) > 1
+    return AcrossGraphs(shared, {own.model: own for own in pooled(controls)}, apart)
 
 
 def _fit(graphs: Sequence[Graph]) -> tuple[Estimate, float]:

@@ -32,6 +32,11 @@ def verdicts(benchmark: Benchmark) -> Remarks:
                 if wanted[0] in benchmark.cells
                 else f"Its baseline, {wanted[0]}, was not run."
             )
+            cell = benchmark.cells[model]
+            if cell.completed and not cell.scores(benchmark.primary_group):
+                reason = (
+                    f"The test nodes are too few, or of one class, and have no {benchmark.metric}."
+                )
             remarks.append(Remark(str(model), "no verdict", reason))
         if control := control_of.get(model):
             text = _attribution(control, own[0] if own else None)
@@ -48,6 +53,9 @@ def pooled_verdicts(pooled: AcrossGraphs) -> Remarks:
     for model, own in pooled.controls.items():
         text = f"{_PENALTY[own.judgement.verdict]}: {_pooled_evidence(own)}"
         remarks.append(Remark(f"{model} against its control", own.judgement.verdict, text))
+    if pooled.apart:
+        text = "No two tables compare the same models. Give all graphs the same --backbone."
+        remarks.append(Remark("Across graphs", "no verdict", text))
     everything = [*pooled.comparisons, *pooled.controls.values()]
     return Remarks("Pooled verdicts", remarks, pooled_notes(everything) if everything else [])
 

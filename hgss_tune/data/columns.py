@@ -96,7 +96,9 @@ def one_hot(codes: np.ndarray, width: int | None = None) -> sp.csr_array:
     """One column per code from 0; a negative code gives a row of zeros."""
     rows = np.flatnonzero(codes >= 0)
     entries = np.ones(len(rows), np.float32), (rows, codes[rows])
-    return sp.csr_array(entries, shape=(len(codes), width or int(codes.max()) + 1))
+    return sp.csr_array(
+        entries, shape=(len(codes), int(codes.max()) + 1 if width is None else width)
+    )
 
 
 def side_by_side(blocks: Sequence[FeatureMatrix]) -> FeatureMatrix:

@@ -1,6 +1,8 @@
 """`data combine`: graphs are matched by feature and class, and joined. It reads all labels."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, product
 
 import numpy as np
 
@@ -42,9 +44,13 @@ def combine(name: str, requests: Mapping[Part, Sequence[str]], metric: str | Non
             node_ids=member.names("node_ids"),
             class_names=classes,
             columns=columns,
+            environments=member.environments,
         )
         for member, own in zip(members, features, strict=True)
     }
+    _warn_of_shared_nodes(graphs, parts)
+    if len(training) > 1 and any(member.environments for member in training):
+        say("The training graphs are the environments now, in place of their own.")
     if Part.VALIDATION not in parts.values():
         say(
             "No --val was given: a seeded quarter of the training graphs' labelled nodes validates."
@@ -76,6 +82,8 @@ def _matched_features(
 ) -> tuple[list[Column], list[FeatureMatrix]]:
     """Each table was encoded by itself. Now the training graphs' values decide for all."""
     stored = {member.name: _blocks(member) for member in members}
+    filled = {key for own in stored.values() for key, (column, _) in own.items() if column.width}
+    stored = {name: {k: own[k] for k in own if k in filled} for name, own in stored.items()}
     first = members[0].name
     for name in stored:
         _refuse_other_columns(name, stored[name], first, stored[first])
@@ -125,22 +133,45 @@ def _refuse_other_columns(name: str, blocks: _Blocks, first: str, expected: _Blo
 
 
 def _matched_classes(members: Sequence[Dataset], training: Sequence[Dataset]) -> list[str]:
-    """Those of the training graph that has most. Where they have names, a graph may lack some."""
+    """Those of the training graphs. Where they have names, a graph may lack some."""
     fullest = max(training, key=lambda member: member.num_classes)
-    classes = fullest.class_names()
+    classes = list(dict.fromkeys(chain(*map(_class_names, (fullest, *training)))))
+    trained = " and ".join(member.name for member in training)
     for member in members:
-        own, subject = member.class_names(), f"The classes of {member.name} do not match"
-        if not member.names("class_names") and len(own) != len(classes):
+        own, subject = _class_names(member), f"The classes of {member.name} do not match"
+        if not member.names("class_names") and len(own) != fullest.num_classes:
             raise InputError(
-                f"{subject}: it has {len(own)}, and {fullest.name} has {len(classes)}."
+                f"{subject}: it has {len(own)}, and {fullest.name} has {fullest.num_classes}."
             )
         absent = _quoted(name for name in classes if name not in own)
         if extra := _quoted(name for name in own if name not in classes):
-            only = {fullest.name: absent, member.name: extra}
-            _refuse_difference(f"{subject} those of {fullest.name}", only)
+            _refuse_difference(
+                f"{subject} those of {trained}", {trained: absent, member.name: extra}
+            )
         if absent:
             say(f"{member.name} has no node of the class {listed(absent)}.")
     return classes
+
+
+def _class_names(member: Dataset) -> list[str]:
+    """pandas writes 1 as 1.0 as soon as one label is blank."""
+    return [re.sub(r"^(-?\d+)\.0$", r"\1", name) for name in member.class_names()]
+
+
+def _warn_of_shared_nodes(graphs: Mapping[str, RawGraph], parts: Mapping[str, Part]) -> None:
+    def nodes(raw: RawGraph) -> set[tuple[object, float]]:
+        marks = raw.features @ np.random.default_rng(0).normal(size=raw.features.shape[1])
+        return set(zip(raw.node_ids or range(len(marks)), marks.round(4), strict=True))
+
+    marked = {name: nodes(raw) for name, raw in graphs.items()}
+    for known, test in product(graphs, repeat=2):
+        shared = len(marked[known] & marked[test])
+        if parts[known] < parts[test] == Part.TEST and 2 * shared > len(marked[test]):
+            say(
+                f"Warning: {shared:,} nodes of {test} have the id and the features of a node of "
+                f"{known}. If they are the same nodes, their labels leak into the test. For one "
+                "network over time, use `data import --time`."
+            )
 
 
 def _refuse_difference(subject: str, only: Mapping[str, list[str]]) -> None:
@@ -159,5 +190,5 @@ def _edges(member: Dataset) -> np.ndarray:
 
 
 def _labels(member: Dataset, classes: list[str]) -> np.ndarray:
-    numbers = np.array([*map(classes.index, member.class_names()), UNLABELLED])
+    numbers = np.array([*map(classes.index, _class_names(member)), UNLABELLED])
     return numbers[Holdout(member).labels]

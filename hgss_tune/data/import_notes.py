@@ -35,6 +35,8 @@ def say_of_classes(dataset: Dataset, splits: np.ndarray, labels: np.ndarray) -> 
     for part, own in zip(PARTS, counts, strict=True):
         if own.any() and (absent := [repr(names[label]) for label in np.flatnonzero(own == 0)]):
             say(f"Warning: no {part.name.lower()} node has the class {listed(absent)}.")
+    if metric_named(dataset.metric).binary and np.count_nonzero(counts[-1]) == 1:
+        say(f"Warning: the test nodes have one class, so they get no {dataset.metric}.")
     if metric_named(dataset.metric).of_one_class and len(names) == 2:
         say(f"The sought class, for {dataset.metric}, is {names[dataset.positive]!r}.")
 

@@ -33,7 +33,12 @@ def joined(graphs: Mapping[str, RawGraph], parts: Mapping[str, Part]) -> RawGrap
         own = [name for name in names if parts[name] == wanted]
         return Grouping(own, np.array([own.index(n) if n in own else -1 for n in names])[owner])
 
-    training = grouping(Part.TRAIN)
+    environments: Grouping | None = grouping(Part.TRAIN)
+    if environments and len(environments.names) == 1:
+        codes, environments = environments.codes, graphs[environments.names[0]].environments
+        if environments:
+            codes[codes == 0] = environments.codes
+            environments = Grouping(environments.names, codes)
     blocks = [member.features for member in members]
     return RawGraph(
         edges,
@@ -51,6 +56,6 @@ def joined(graphs: Mapping[str, RawGraph], parts: Mapping[str, Part]) -> RawGrap
         members[0].class_names,
         members[0].columns,
         [Subgraph(nodes, nodes[edges[0]]) for nodes in stages],
-        training if len(training.names) > 1 else None,
+        environments,
         grouping(Part.TEST),
     )

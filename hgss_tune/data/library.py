@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from hgss_tune.data import cache
@@ -16,7 +17,7 @@ from hgss_tune.data.formats.npz import read_npz
 from hgss_tune.data.import_notes import say_of_classes, say_of_edges
 from hgss_tune.data.prepare import prepare
 from hgss_tune.data.raw import RawGraph
-from hgss_tune.data.splits import class_keeping_splits
+from hgss_tune.data.splits import class_keeping_splits, seeded_splits
 from hgss_tune.errors import InputError, say, unknown
 from hgss_tune.training.metrics import ACCURACY
 
@@ -114,7 +115,7 @@ def check_import_name(name: str) -> None:
 def add_import(name: str, raw: RawGraph, metric: str) -> Dataset:
     """Make `name` mean this graph. What it meant before stays, for the runs that used it."""
     check_import_name(name)
-    splits = class_keeping_splits(raw.labels) if raw.splits is None else raw.splits
+    splits = _seeded_splits(name, raw) if raw.splits is None else raw.splits
     dataset = Dataset(name, prepare(replace(raw, splits=splits)), metric, False, raw.columns)
     say_of_classes(dataset, splits, raw.labels)
     for split in range(dataset.num_splits):
@@ -132,6 +133,18 @@ def add_import(name: str, raw: RawGraph, metric: str) -> Dataset:
         record = {"name": name, "fingerprint": dataset.fingerprint}
         cache.write_record(_import_path(name), record | {"metrics": metrics, "columns": columns})
     return dataset
+
+
+def _seeded_splits(name: str, raw: RawGraph) -> np.ndarray:
+    """Format 1 let a part lack a class. Its runs must find their graph after the same import."""
+    plain, keeping = seeded_splits(raw.labels), class_keeping_splits(raw.labels)
+    if np.array_equal(plain, keeping):
+        return plain
+    if prepare(raw) == (_import_record(name) or {}).get("fingerprint"):
+        say(f"{name} keeps its splits. Under a new name, each part gets every class.")
+        return plain
+    say("Each class is dealt out by itself, so that every part has it.")
+    return keeping
 
 
 def listing() -> list[tuple[str, int | None, str, str, str]]:

@@ -122,7 +122,10 @@ class Search:
         if source.cut_short:
             say("Stopped by the time budget. Finished work is saved. To resume, run this again.")
         elif complaints := source.complaints():
-            advice = "Those failures cost no budget. Mend the cause, and run this again."
+            advice = (
+                "Those failures cost no budget. Mend the cause, and run this again. If only those "
+                "configurations are at fault, raise --trials, so that others are tried."
+            )
             raise RunError("\n".join([*complaints, advice]))
 
     def _joined(self, stored: RunRecord, studies: Sequence[Study]) -> RunRecord:

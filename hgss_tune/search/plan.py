@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from hgss_tune.data.dataset import Dataset
-from hgss_tune.errors import say
+from hgss_tune.errors import InputError, say
 from hgss_tune.runs.record import DEFAULT_SEEDS, DatasetRecord, Study
 from hgss_tune.search import auto
 from hgss_tune.search.request import Request
@@ -42,7 +42,18 @@ def new_studies(
             dataset.supervision(split, key.shift, request.metric)
             on_split = key.model_copy(update={"tuning_split": split})
             studies.append(study.model_copy(update={"key": on_split}))
+    for name, shift in dict.fromkeys((item.key.dataset, item.key.shift) for item in wanted):
+        _warn_of_final_splits(datasets[name], shift, request)
     return studies
+
+
+def _warn_of_final_splits(dataset: Dataset, shift: str, request: Request) -> None:
+    for split in range(1, min(request.seeds or DEFAULT_SEEDS, dataset.num_splits)):
+        try:
+            dataset.supervision(split, shift, request.metric)
+        except InputError as error:
+            say(f"Warning: {error} Summarize with --seeds {split}, or use another metric.")
+            break
 
 
 def _usable(item: Wanted, dataset: Dataset) -> list[str]:

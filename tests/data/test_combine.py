@@ -8,6 +8,7 @@ import scipy.sparse as sp
 import torch
 from sklearn.metrics import roc_auc_score
 
+from analysis.kinship import families
 from hgss_tune.data.catalogue import CATALOGUE
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import open_dataset
@@ -69,6 +70,42 @@ def test_classes_are_matched_by_name(add):
     assert "away has no node of the class 'bot'" in combine("--train", "home", "--test", "away")
     task = open_dataset("task")
     assert [task.class_names()[y] for y in Holdout(task).labels[40:]] == [*away.kind]
+
+
+def test_tables_that_match_although_they_look_different(add):
+    def numbered(nodes, *kinds):
+        return nodes.assign(kind=[kinds[row % len(kinds)] for row in nodes.index])
+
+    add("a", 0, lambda nodes: numbered(nodes, 0, 1).assign(note=""))
+    add("b", 1, lambda nodes: numbered(nodes, 1, 2))
+    add("c", 2, lambda nodes: numbered(nodes, 0, 1, 2, None).assign(device=""))
+    assert "Warning" not in combine("--train", "a,b", "--test", "c")
+    task = open_dataset("task")
+    assert task.class_names() == ["0", "1", "2"]
+    assert Holdout(task).labels[80:84].tolist() == [0, 1, 2, -1]
+    assert not sp.coo_array(task.graph.features).toarray()[80:, 1:3].any()
+
+
+def test_one_training_graph_keeps_its_environments(add):
+    home = add("home", 0, lambda nodes: nodes, "--environment", "region")
+    add("away", 1, lambda nodes: nodes, "--environment", "region")
+    combine("--train", "home", "--test", "away")
+    names, codes = open_dataset("task").environments
+    assert [names[code] for code in codes[:40]] == [*home.region]
+
+
+def test_two_snapshots_of_one_network_get_a_warning(add):
+    add("then", 0)
+    add("now", 0, lambda nodes: nodes.assign(amount=nodes.amount.mask(nodes.index < 5, 1)))
+    assert "Warning: 35 nodes of now" in combine("--train", "then", "--test", "now")
+
+
+def test_tasks_that_share_a_graph_count_as_one(add):
+    for seed, name in enumerate("pqrst"):
+        add(name, seed)
+    for train, test in ("pr", "qr", "st"):
+        call("data", "combine", train + test, "--train", train, "--test", test)
+    assert families([*map(open_dataset, ("pr", "qr", "r", "st"))]) == [0, 0, 0, 1]
 
 
 def test_the_parts_their_graphs_and_the_environments(add):

@@ -1,10 +1,14 @@
+import shutil
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hgss_tune.data import library
 from hgss_tune.data.library import open_dataset
 from hgss_tune.data.splits import class_counts, class_keeping_splits, seeded_splits
+from tests.commands import call
 from tests.tables import accounts, imported
 
 
@@ -33,3 +37,23 @@ def test_an_import_names_the_metric_and_seeks_the_rare_class(tmp_path, cache, ra
 
 def test_balanced_classes_get_no_advice(tmp_path, cache):
     assert "rare" not in imported(tmp_path, "g", *accounts()).replace(str(tmp_path), "")
+
+
+def test_the_same_import_brings_back_the_graph_that_format_1_made(tmp_path, cache, monkeypatch):
+    nodes, edges = accounts(100, fraud=0.05)
+    with monkeypatch.context() as released:
+        released.setattr(library, "class_keeping_splits", seeded_splits)
+        imported(tmp_path, "g", nodes, edges)
+    earlier = open_dataset("g").fingerprint
+    assert "keeps its splits" in imported(tmp_path, "g", nodes, edges)
+    assert open_dataset("g").fingerprint == earlier
+    shutil.rmtree(cache)
+    imported(tmp_path, "g", nodes, edges)
+    assert library.reopen_dataset("g", earlier).fingerprint != open_dataset("g").fingerprint
+
+
+def test_a_split_that_the_summary_cannot_use_is_named_before_the_search(tmp_path, cache):
+    nodes, edges = accounts(300, seed=2, fraud=0.04)
+    imported(tmp_path, "g", nodes.drop(columns="joined"), edges, "--metric", "average-precision")
+    said = call("search", "--dataset", "g", "--shift", "popularity", "--dry-run").stderr
+    assert "one class among its validation nodes" in said and "Summarize with --seeds" in said

@@ -18,7 +18,14 @@ SPELLINGS = [
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ"),
     *("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%-d/%-m/%Y", "%-m/%-d/%y", "%d.%m.%y"),
     *("%d %B %Y", "%B %-d, %Y", "%d-%b-%Y", "%d-%b-%y", "%a, %d %b %Y %H:%M:%S GMT"),
-    *("%m/%d/%Y %I:%M %p", "%d/%m/%Y %H:%M"),
+    *(
+        "%m/%d/%Y %I:%M %p",
+        "%d/%m/%Y %H:%M",
+        "%a %d/%m/%Y",
+        "%H:%M %d/%m/%Y",
+        "%d %m %Y",
+        "%A, %B %d, %Y",
+    ),
 ]
 
 
@@ -50,6 +57,8 @@ def test_dates_as_people_write_them(spelling, offsets):
     [
         (["2019", "2021"], ["2019", "2021"]),
         (["1700000000", "1.5"], ["1700000000", "1.5"]),
+        (["202303", "202011"], ["202303", "202011"]),
+        (["42005", "42006"], ["42005", "42006"]),
         (["20240331", "20231201"], ["20240331", "20231201"]),
         (["2024-03", "Jan 2023", "11/2022"], ["2024-03-01", "2023-01-01", "2022-11-01"]),
         (["10.2023", "1.2024"], ["2023-10-01", "2024-01-01"]),
@@ -68,8 +77,15 @@ def test_other_times(cells, read):
     [
         (["01/02/2024", "03/04/2024"], "'01/02/2024' is ambiguous: no row tells the day from"),
         (["2024-05-13", "03/04/2024"], "'03/04/2024' is ambiguous"),
-        (["13/02/2024", "02/13/2024"], "'02/13/2024' has its day second"),
+        (["13/02/2024", "02/13/2024"], "'02/13/2024' has its day and its month in another order"),
         (["23/01/02", "24/03/28"], "may be the year"),
+        (["21/03/01", "23/12/01"], "may be the year"),
+        (["03 04 2023", "Mon 05/06/2023"], "'03 04 2023' is ambiguous"),
+        (["on 14/03/2023", "on 03/04/2023"], "is not a date"),
+        (["14 Mar 09:30", "2 Jul 11:00 +0200"], "is not a date"),
+        (["140323", "030423"], "without separators"),
+        (["032023", "112022"], "without separators"),
+        (["2023.2", "2023.11"], "may hold a month"),
         (["31032024", "01042024"], "without separators"),
         (["2024-01-01", "2023-02-29"], "'2023-02-29' is not a date"),
         (["2024-01-01", "March 5"], "'March 5' is not a date"),
@@ -127,8 +143,16 @@ def test_the_spelling_of_the_dates_changes_nothing(tmp_path):
     nodes, edges = accounts()
     imported(tmp_path, "iso", nodes, edges, *PERIODS)
     nodes["joined"] = pd.to_datetime(nodes["joined"]).dt.strftime("%d.%m.%Y")
-    imported(tmp_path, "german", nodes, edges, *PERIODS)
-    assert open_dataset("iso").fingerprint == open_dataset("german").fingerprint
+    imported(tmp_path, "german", nodes, edges, *PERIODS[:3], "01.07.2023", *PERIODS[4:])
+    nodes["joined"] = pd.to_datetime(nodes["joined"], dayfirst=True).dt.strftime("%Y%m%d")
+    imported(tmp_path, "compact", nodes, edges, *PERIODS)
+    assert len({open_dataset(name).fingerprint for name in ("iso", "german", "compact")}) == 1
+
+
+def test_edges_whose_times_are_in_another_unit_are_refused(tmp_path):
+    nodes, edges = accounts()
+    tables = nodes.assign(joined=2015 + nodes.index % 9), edges.assign(joined=20160314)
+    assert "2015 to 2023" in imported(tmp_path, "g", *tables, "--time", "joined", code=2)
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,10 @@ def encode_columns(table: Table, sample: np.ndarray) -> list[tuple[Column, Featu
         if (cells[sample] == "").all():
             where = "" if (cells == "").all() else ": it is so in the training graph"
             say(f"{table.path}: ignored the empty column {name!r}{where}.")
+            # It keeps its name, as a graph that it is combined with may have values there.
+            encoded.append(
+                (Categories(name=name, values=()), np.empty((len(cells), 0), np.float32))
+            )
             continue
         numeric = _is_numeric(cells[sample])
         values = _numbers(table, place) if numeric else cells.to_numpy(object)
@@ -40,7 +44,7 @@ def encode_columns(table: Table, sample: np.ndarray) -> list[tuple[Column, Featu
     check_width(table.path, [column for column, _ in encoded])
     if numbers := [repr(own.name) for own, _ in encoded if isinstance(own, Numbers)]:
         say(f"Numbers, standardised: {listed(numbers)}.")
-    if texts := [own for own, _ in encoded if isinstance(own, Categories)]:
+    if texts := [own for own, _ in encoded if isinstance(own, Categories) and own.width]:
         say(f"Text, one-hot: {listed([f'{own.name!r} ({own.width:,} values)' for own in texts])}.")
     return encoded
 

@@ -123,7 +123,7 @@ def _features(
     if file is not None:
         matrix = read_feature_file(file, len(training))
         encoded.append((Matrix(width=matrix.shape[1]), matrix))
-    if not encoded:
+    if not any(column.width for column, _ in encoded):
         say(f"{table.path} has no feature columns: every node gets the one feature 1.")
         encoded.append((Matrix(width=1), np.ones((len(training), 1), np.float32)))
     return encoded

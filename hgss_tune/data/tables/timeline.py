@@ -1,5 +1,6 @@
 """Which part each node is in, and which nodes and edges exist at training and validation time."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -25,9 +26,17 @@ class Timeline:
 
     def edge_parts(self, table: Table, column: int) -> np.ndarray:
         refuse = partial(table.refuse, column)
-        return self._parts_at(
-            read_times(table.columns[column], refuse, self.times.are_dates).values
-        )
+        values = read_times(table.columns[column], refuse, self.times.are_dates).values
+        if values.min() >= self.starts[0] or values.max() < self.times.values.min():
+            edges, nodes = (
+                f"{self.times.text(own.min())} to {self.times.text(own.max())}"
+                for own in (values, self.times.values)
+            )
+            raise InputError(
+                f"{table.path}: the edges' times run from {edges}, and the nodes' from {nodes}. No "
+                "edge is of the training period. Are both written in the same way?"
+            )
+        return self._parts_at(values)
 
     def _parts_at(self, values: np.ndarray) -> np.ndarray:
         return np.array(PARTS, np.int8)[np.digitize(values, self.starts)]
@@ -89,5 +98,8 @@ def _flag(flag: str, text: str, times: Times) -> float:
         if bad.any():
             raise InputError(f"{flag} {text!r} {problem}.")
 
-    cells = pd.Series([text.strip()], dtype="string[pyarrow]")
-    return float(read_times(cells, refuse, times.are_dates).values[0])
+    written = text.strip()
+    if not times.are_dates and re.fullmatch(r"(19|20)\d{6}", times.text(times.values[0])):
+        written = written.replace("-", "")  # as the column has 20240331
+    cells = pd.Series([written], dtype="string[pyarrow]")
+    return float(read_times(cells, refuse, times.are_dates, times.day_first).values[0])
