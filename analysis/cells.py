@@ -19,7 +19,7 @@ from hgss_tune.data.splits import PARTS
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import Method
 from hgss_tune.runs.journal import spent
-from hgss_tune.runs.record import DatasetRecord, Protocol
+from hgss_tune.runs.record import ENSEMBLE, DatasetRecord, Protocol
 from hgss_tune.settings import Value
 from hgss_tune.training.metrics import metric_named
 
@@ -85,6 +85,13 @@ class Cell:
         return Cell(self.model, [replace(study, finals=study.controls) for study in self.studies])
 
     @property
+    def ensemble(self) -> "Cell | None":
+        if not any(study.ensembles for study in self.studies):
+            return None
+        model = self.model._replace(variant=f"{self.model.variant} {ENSEMBLE}".strip())
+        return Cell(model, [replace(study, finals=study.ensembles) for study in self.studies])
+
+    @property
     def seconds_per_seed(self) -> float:
         """Of the trainings that each seed adds."""
         runs = {
@@ -128,6 +135,12 @@ class Benchmark:
     cells: dict[Model, Cell]
     holdout: Holdout
     options: Options = field(default_factory=Options)
+
+    @cached_property
+    def rows(self) -> dict[Model, Cell]:
+        """The cells, each followed by its ensemble. Only tables of scores have those."""
+        cells = (own for cell in self.cells.values() for own in (cell, cell.ensemble) if own)
+        return {cell.model: cell for cell in cells}
 
     @property
     def title(self) -> str:

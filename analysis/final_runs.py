@@ -1,16 +1,18 @@
 """The trainings that follow a search: selection, then the final seeds, controls and sweeps."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
-from analysis import selection
+from analysis import ensembles, selection
 from analysis.selection import Finalist
+from hgss_tune.data.dataset import Dataset
 from hgss_tune.errors import InputError
 from hgss_tune.execution.jobs import Job, Report, TaskKey
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import Method
 from hgss_tune.runs.final_store import FinalStore
-from hgss_tune.runs.finals import Candidate, Choice, Rerun, RerunResult
+from hgss_tune.runs.finals import Blend, Candidate, Choice, Ensemble, Rerun, RerunResult
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Trial
 from hgss_tune.runs.record import RunRecord, Study, StudyKey
@@ -23,7 +25,13 @@ class StudyFinals:
     """What one study still needs. Every finished training is kept, so nothing runs twice."""
 
     def __init__(
-        self, store: FinalStore, run: RunRecord, study: Study, trials: list[Trial], seeds: int
+        self,
+        store: FinalStore,
+        run: RunRecord,
+        study: Study,
+        trials: list[Trial],
+        seeds: int,
+        ensemble: bool,
     ) -> None:
         self.store, self.study, self.trials, self._run, self._seeds = (
             store,
@@ -44,6 +52,7 @@ class StudyFinals:
             if all(sweep.setting in part.start for part in auto.parts(study))
             for value in sweep.values
         ]
+        self._members = ensembles.good_trials(key.backbone, trials) if ensemble else []
         self.choice: Choice | None = None
         self.errors: dict[Rerun, str] = {}
         """Of the trainings that have failed now. The next summary tries them again."""
@@ -61,7 +70,11 @@ class StudyFinals:
 
     @property
     def after_choice(self) -> int:
-        return len(self._draws) * (1 + bool(self._control) + len(self._changes))
+        if self.choice:
+            return len(self._chosen_reruns())
+        return len(self._draws) * (
+            1 + bool(self._control) + len(self._changes) + len(self._members)
+        )
 
     @property
     def tasks(self) -> set[TaskKey]:
@@ -87,6 +100,28 @@ class StudyFinals:
     def sweep_reruns(self) -> list[Rerun]:
         finals = self.final_reruns()
         return [rerun.model_copy(update={"change": c}) for c in self._changes for rerun in finals]
+
+    def member_reruns(self) -> list[list[Rerun]]:
+        """For each final run, the candidates of its ensemble: itself, and good trials beside it."""
+        others = [{"trial": trial.number, "shared": ()} for trial in self._members]
+        return [
+            list(dict.fromkeys([final, *(final.model_copy(update=own) for own in others)]))
+            for final in self.final_reruns()
+            if others
+        ]
+
+    def blended(self, dataset: Dataset) -> list[Blend]:
+        """Makes and saves the ensemble, once nothing is missing."""
+        key, blends = self.study.key, []
+        for reruns in self.member_reruns():
+            results = filter(None, map(self.store.result, reruns))
+            if complete := [result.rerun for result in results if result.state == "complete"]:
+                metric = self._run.datasets[key.dataset].metric
+                known = dataset.supervision(complete[0].split, key.shift, metric)
+                blends.append(ensembles.blend(self.store, complete, known))
+        if blends:
+            self.store.save_ensemble(Ensemble(blends=tuple(blends)))
+        return blends
 
     def missing(self) -> list[Rerun]:
         """What can run now. Once its pool has been re-run, this makes and saves the choice."""
@@ -121,7 +156,7 @@ class StudyFinals:
 
     def _chosen_reruns(self) -> list[Rerun]:
         reruns = [*self.final_reruns(), *self.control_reruns(), *self.sweep_reruns()]
-        return list(dict.fromkeys(reruns))
+        return list(dict.fromkeys(chain(reruns, *self.member_reruns())))
 
     def _candidates(self) -> list[Candidate]:
         found = []
@@ -152,12 +187,13 @@ def planned(
     trials: Mapping[StudyKey, list[Trial]],
     seeds: int,
     spare: Path | None = None,
+    ensemble: bool = False,
 ) -> list[StudyFinals]:
     """For each study of the run."""
     found = {}
     for study in run.studies:
         store = FinalStore(folder, run, study, trials[study.key], spare)
-        found[study.key] = StudyFinals(store, run, study, trials[study.key], seeds)
+        found[study.key] = StudyFinals(store, run, study, trials[study.key], seeds, ensemble)
     for pool in selection.pools(run, trials):
         members = [found[study.key] for study in pool]
         for member, finalists in zip(members, selection.finalists(run, pool, trials), strict=True):

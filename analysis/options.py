@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from hgss_tune.errors import InputError, unknown
-from hgss_tune.runs.record import MOST_SEEDS, StudyKey
+from hgss_tune.runs.record import ENSEMBLE, MOST_SEEDS, StudyKey
 from hgss_tune.toml_files import validated
 
 LEAST_MARGIN, DEFAULT_MARGIN, MOST_MARGIN = 0.001, 1.0, 50.0
@@ -22,6 +22,7 @@ class Options(BaseModel):
     """More baselines, named as a method names its own."""
     margin: float = DEFAULT_MARGIN
     """A difference within this many points is none."""
+    ensemble: bool = False
 
     @classmethod
     def asked(cls, keywords: Mapping[str, Any]) -> Self:
@@ -34,6 +35,9 @@ class Options(BaseModel):
         return options
 
     def check(self, studies: Iterable[StudyKey]) -> None:
+        studies = list(studies)
+        if self.ensemble and any(ENSEMBLE in key.variant.split() for key in studies):
+            raise InputError(f"A variant is called {ENSEMBLE!r}, as the rows of --ensemble are.")
         plain = [key for key in studies if not key.variant]
         pairs = {f"{key.method}@{key.backbone}" for key in plain}
         for name in self.against:

@@ -41,7 +41,9 @@ def summarize(folders: Sequence[RunFolder], options: Options, resources: Resourc
                 locks.enter_context(folder.locked("summarize"))
             plugin_copies.load(folder, run.plugins)
             trials = read_trials(folder, run.studies)
-            studies[folder] = planned(folder, run, trials, seeds or run.seeds, spare)
+            studies[folder] = planned(
+                folder, run, trials, seeds or run.seeds, spare, options.ensemble
+            )
         everything = [finals for own in studies.values() for finals in own]
         if not any(ranked(finals.trials) for finals in everything):
             raise InputError("No trial has a score yet, so there is nothing to summarize.")

@@ -76,19 +76,21 @@ def train_once(
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda needs a GPU, and there is none. Accepted: auto, cpu.")
     name = replay.dataset if replay.fingerprint else dataset_name(replay.dataset)
-    config = _config(replay, builtin.presets_for(name), user_overrides)
+    _config(replay, builtin.presets_for(name), user_overrides)  # refuses before any download
     fingerprint = replay.fingerprint
     dataset = reopen_dataset(name, fingerprint) if fingerprint else open_dataset(replay.dataset)
+    config = _config(replay, builtin.presets_for(name, dataset.traits), user_overrides)
     check_pair(config.backbone_name, config.method_name, dataset)
     values = config.values()
-    check_environments(config.method_name, {key: [values[key]] for key in values}, dataset)
+    check_environments(config.method_name, lambda key: [values[key]], dataset)
     supervision = dataset.supervision(replay.split, replay.shift, replay.metric)
 
     task = TaskKey(name, replay.shift, replay.split)
     pair = config.backbone_name, config.method_name
     job = Job(task, *pair, values, config.epochs, replay.seed, predict=True)
     chosen = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
-    trainer = Trainer(lambda _: dataset.graph, lambda _: supervision, chosen, "train")
+    graph = dataset.graph_for([config.train.inputs])
+    trainer = Trainer(lambda _: graph, lambda _: supervision, chosen, "train")
     reports = list(trainer.train(job, threads_alone(dataset.graph, torch.get_num_threads())))
     last = reports[-1]
     if last.ending == "diverged":

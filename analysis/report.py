@@ -24,6 +24,7 @@ from analysis.tables import fairness
 from analysis.tables.differences import comparison_table, pooled_table, variant_table
 from analysis.tables.environments import agreement_table
 from analysis.tables.graphs import graph_table
+from analysis.tables.leaderboard import leaderboards
 from analysis.tables.scores import by_test_graph, score_table, sweep_tables
 from analysis.tables.timing import timing_table
 from analysis.verdicts import pooled_verdicts, verdicts
@@ -61,6 +62,7 @@ def write_report(results: list[StudyResult], out: Path, options: Options | None 
     closer = {
         "Test graphs": list(chain(*map(by_test_graph, benchmarks))),
         "Known environments": list(map(agreement_table, benchmarks)),
+        "Leaderboard": list(chain(*map(leaderboards, benchmarks))),
         "Sweeps": sweeps,
     }
     scores = sections({"Test scores": _score_tables(benchmarks), **closer})

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from hgss_tune.runs.finals import Choice, RerunResult
+from hgss_tune.runs.finals import Blend, Choice, RerunResult
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Trial
 from hgss_tune.runs.record import DatasetRecord, RunRecord, Study
@@ -32,6 +32,9 @@ class StudyResult:
     """Final runs with one setting changed, which `result.rerun.change` names."""
     controls: list[FinalRun] = field(default_factory=list)
     """The final runs again, with the penalty off."""
+    blends: list[Blend] = field(default_factory=list)
+    ensembles: list[FinalRun] = field(default_factory=list)
+    """The blends' scores."""
 
     @property
     def dataset(self) -> DatasetRecord:

@@ -2,19 +2,31 @@
 
 from functools import cache
 
+import numpy as np
+
+from analysis.ensembles import as_logits
 from analysis.final_runs import StudyFinals
 from analysis.results import FinalRun, StudyResult
+from hgss_tune.data.dataset import Dataset
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import reopen_dataset
 from hgss_tune.runs.final_store import FinalStore
-from hgss_tune.runs.finals import HoldoutScores, Rerun
-from hgss_tune.runs.record import RunRecord
+from hgss_tune.runs.finals import Blend, HoldoutScores, Rerun, RerunResult
+from hgss_tune.runs.record import RunRecord, StudyKey
 
 
 def scored(run: RunRecord, studies: list[StudyFinals]) -> list[StudyResult]:
     @cache
+    def dataset(name: str) -> Dataset:
+        return reopen_dataset(name, run.datasets[name].fingerprint)
+
+    @cache
     def holdout(name: str, shift: str) -> Holdout:
-        return Holdout(reopen_dataset(name, run.datasets[name].fingerprint), shift)
+        return Holdout(dataset(name), shift)
+
+    def seen_nodes(key: StudyKey) -> np.ndarray:
+        metric = run.datasets[key.dataset].metric
+        return dataset(key.dataset).supervision(key.tuning_split, key.shift, metric).val_nodes
 
     def test_scores(store: FinalStore, rerun: Rerun) -> HoldoutScores:
         stored, key = store.scores(rerun), store.key
@@ -22,7 +34,7 @@ def scored(run: RunRecord, studies: list[StudyFinals]) -> list[StudyResult]:
         if stored and stored.nodes:
             return stored
         labels, metric = holdout(key.dataset, key.shift), run.datasets[key.dataset].metric
-        seen = labels.dataset.supervision(key.tuning_split, key.shift, metric).val_nodes
+        seen = seen_nodes(key)
         if stored and not store.has_logits(rerun):
             groups = stored.groups
         else:
@@ -39,16 +51,27 @@ def scored(run: RunRecord, studies: list[StudyFinals]) -> list[StudyResult]:
             found.append(FinalRun(result, scores.groups, scores.nodes))
         return found
 
-    return [
-        StudyResult(
-            finals.store.folder,
+    def blend_run(store: FinalStore, blend: Blend) -> FinalRun:
+        rerun, labels = blend.members[0][0], holdout(store.key.dataset, store.key.shift)
+        logits, seen = as_logits(store.probabilities(blend.members)), seen_nodes(store.key)
+        scores = labels.scores(logits, rerun.split, run.datasets[store.key.dataset].metric, seen)
+        result = RerunResult(rerun=rerun, state="complete", validation=blend.validation)
+        return FinalRun(result, scores, labels.sizes(rerun.split, seen))
+
+    def study_result(finals: StudyFinals) -> StudyResult:
+        store = finals.store
+        blends = finals.blended(dataset(store.key.dataset))
+        return StudyResult(
+            store.folder,
             run,
             finals.study,
             finals.trials,
             finals.choice,
-            final_runs(finals.store, finals.final_reruns()),
-            final_runs(finals.store, finals.sweep_reruns()),
-            final_runs(finals.store, finals.control_reruns()),
+            final_runs(store, finals.final_reruns()),
+            final_runs(store, finals.sweep_reruns()),
+            final_runs(store, finals.control_reruns()),
+            blends,
+            [blend_run(store, blend) for blend in blends],
         )
-        for finals in studies
-    ]
+
+    return list(map(study_result, studies))

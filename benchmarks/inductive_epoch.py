@@ -14,6 +14,7 @@ from tabulate import tabulate
 from benchmarks.timing import epoch_seconds
 from benchmarks.workloads import endless
 from hgss_tune.data.library import open_dataset
+from hgss_tune.settings import TrainSettings
 from hgss_tune.training.allocator import keep_freed_memory
 from hgss_tune.training.loop import Training
 from hgss_tune.training.task import Loaded, Task
@@ -47,7 +48,7 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.set_num_threads(1)  # a thread pool would not survive the forks
     dataset = open_dataset(arguments.dataset)
-    task = Loaded.of(dataset.graph, "cpu", "none").task(dataset.supervision(0))
+    task = Loaded.of(dataset.graph, "cpu", TrainSettings()).task(dataset.supervision(0))
     parts = {"epoch": Training.__iter__, "step": steps, "pass": passes}
     rows = []
     for method in ("erm", "hei"):

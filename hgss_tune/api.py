@@ -85,6 +85,7 @@ def search(
     summarize: bool = False,
     against: _Names | None = None,
     margin: float | None = None,
+    ensemble: bool | None = None,
     data_dir: _Path | None = None,
     **resources: Any,
 ) -> Run:
@@ -117,15 +118,15 @@ def search(
             keywords.as_paths("plugin", plugin),
             keywords.as_path("warm_start", warm_start),
         )
-        verdicts = _verdict_keywords(against, margin)
-        options = _options(verdicts)
+        for_summary = _summary_keywords(against, margin, ensemble)
+        options = _options(for_summary)
         planned = Search(order)
         options.check(study.key for study in (*planned.asked.studies, *planned.stored().studies))
         if dry_run:
             print(*describe(planned, machines), sep="\n")
         else:
             planned.run(machines, deadline)
-    run = Run(planned.folder.path, cache_folder, machines, verdicts)
+    run = Run(planned.folder.path, cache_folder, machines, for_summary)
     if summarize and not dry_run:
         run.summarize()
     return run
@@ -145,12 +146,12 @@ class Run:
     """A run folder, from `search` or `open_run`. It can stand wherever its path can."""
 
     def __init__(
-        self, path: Path, data_dir: Path | None, resources: Resources, verdicts: dict[str, Any]
+        self, path: Path, data_dir: Path | None, resources: Resources, for_summary: dict[str, Any]
     ) -> None:
         self.path = path
         # As they are now, since a notebook may change its working folder.
         self._absolute, self._data_dir = path.absolute(), data_dir and data_dir.absolute()
-        self._resources, self._verdicts = resources, verdicts
+        self._resources, self._for_summary = resources, for_summary
 
     def __fspath__(self) -> str:
         return str(self.path if self.path.absolute() == self._absolute else self._absolute)
@@ -175,13 +176,14 @@ class Run:
         out: _Path | None = None,
         against: _Names | None = None,
         margin: float | None = None,
+        ensemble: bool | None = None,
         data_dir: _Path | None = None,
         **resources: Any,
     ) -> Results:
         """Choose each study's configuration, train it with several seeds, and write the report.
 
         `others` are more runs for the same report. The keywords are the flags of `summarize`.
-        The resources, `against` and `margin` default to those of the `search` that gave this run.
+        All but `seeds` and `out` default to those of the `search` that gave this run.
         """
         from hgss_tune.runs.folder import RunFolder
 
@@ -191,7 +193,9 @@ class Run:
             from analysis import pipeline
 
             asked = {"seeds": seeds, "out": keywords.as_path("out", out)}
-            options = _options(asked | self._verdicts | _verdict_keywords(against, margin))
+            options = _options(
+                asked | self._for_summary | _summary_keywords(against, margin, ensemble)
+            )
             return Results(pipeline.summarize(folders, options, machines))
 
 
@@ -233,8 +237,14 @@ def _resources(function: Any, given: Mapping[str, Any]) -> Resources:
     return Resources.asked(given)
 
 
-def _verdict_keywords(against: _Names | None, margin: float | None) -> dict[str, Any]:
-    given = {"against": keywords.as_names("against", against), "margin": margin}
+def _summary_keywords(
+    against: _Names | None, margin: float | None, ensemble: bool | None
+) -> dict[str, Any]:
+    given = {
+        "against": keywords.as_names("against", against),
+        "margin": margin,
+        "ensemble": ensemble,
+    }
     return {name: value for name, value in given.items() if value is not None}
 
 

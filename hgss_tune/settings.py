@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Value = bool | int | float | str
 FeatureNorm = Literal["none", "row", "standard"]
+Inputs = Literal["features", "summary", "both"]
+INPUTS = "train.inputs"
 
 
 class Settings(BaseModel):
@@ -25,6 +27,7 @@ class Fidelity(StrEnum):
     FAITHFUL = "from the paper or official code"
     ADAPTED = "adapted"
     RECONSTRUCTED = "reconstructed from a summary"
+    OWN = "this project's own"
 
 
 class OptimSettings(Settings):
@@ -45,5 +48,8 @@ class TrainSettings(Settings):
     class_weight: Literal["none", "balanced"] = Field(
         "none", description="balanced: each class has the same share of the training loss"
     )
+    inputs: Inputs = Field(
+        "features", description="summary: 25 label-free columns, such as the degrees nearby"
+    )
 
-    formerly = {"class_weight": "none"}
+    formerly = {"class_weight": "none", "inputs": "features"}

@@ -5,9 +5,10 @@ from hgss_tune.methods import METHODS
 from hgss_tune.training.config import declarations
 from tests.graphs import training
 
+NETWORKS = [name for name, backbone in BACKBONES.items() if backbone.differentiable]
 PAIRS = sorted(
     {(name, method.pinned_backbone or "linkx") for name, method in METHODS.items()}
-    | {(method, backbone) for method in ("erm", "hei") for backbone in BACKBONES}
+    | {(method, backbone) for method in ("erm", "hei") for backbone in NETWORKS}
 )
 
 

@@ -18,8 +18,10 @@ from hgss_tune.training.config import RunConfig, declarations
 from hgss_tune.training.loop import Training
 from hgss_tune.training.task import Task
 from tests.graphs import small_task
+from tests.pairs import NETWORKS
 
-BACKBONE_PAIRS = [(method, name) for name in BACKBONES for method in ("erm", "hei", "inpl")]
+BACKBONE_PAIRS = [(method, name) for name in NETWORKS for method in ("erm", "hei", "inpl")]
+BACKBONE_PAIRS += [("erm", "trees")]
 METHOD_PAIRS = [
     (name, backbone)
     for name, method in METHODS.items()
@@ -31,6 +33,7 @@ every_pair = pytest.mark.parametrize(
 
 # Narrow, and with schedules so short that a few epochs reach every phase of a method.
 QUICK = {"backbone.hidden": 16, "method.warmup_epochs": 1, "method.refresh_epochs": 2}
+QUICK |= {"backbone.least_leaf": 2}  # there are only thirty training nodes
 
 
 @cache
@@ -131,7 +134,9 @@ def test_it_copes_with_an_awkward_graph(method, backbone):
 def test_any_other_pair_is_refused_or_runs(backbone):
     for name, method in METHODS.items():
         try:
-            method.check(BACKBONES[backbone], awkward_task().graph.arrays)
+            method.for_backbone(BACKBONES[backbone]).check(
+                BACKBONES[backbone], awkward_task().graph.arrays
+            )
         except InputError:
             continue
         if (name, backbone) not in BACKBONE_PAIRS + METHOD_PAIRS:
@@ -150,8 +155,8 @@ def test_the_corners_of_its_space_run(method, backbone):
         RunConfig.resolve(backbone, method, values, 1)
         if "method.warmup_epochs" in values:
             values["method.warmup_epochs"] = min(values["method.warmup_epochs"], 1)
-        norm = values["train.feature_norm"]
-        graph = Graph.from_arrays(plain_task().graph.arrays, feature_norm=norm)
+        norm, inputs = values["train.feature_norm"], values.get("train.inputs", "features")
+        graph = Graph.from_arrays(plain_task().graph.arrays, feature_norm=norm, inputs=inputs)
         assert_finite(*train(method, backbone, values, replace(plain_task(), graph=graph), 2))
 
 

@@ -14,6 +14,7 @@ from hgss_tune.backbones import BACKBONES
 from hgss_tune.data.library import open_dataset
 from hgss_tune.methods import METHODS
 from hgss_tune.search.suitability import obstacle
+from hgss_tune.settings import TrainSettings
 from hgss_tune.training.portability import has_weights_per_node
 from hgss_tune.training.task import Loaded
 from tests.commands import EXECUTORS, call
@@ -23,6 +24,7 @@ from tests.tables import PERIODS, TEST_FROM, accounts, imported
 PER_NODE = {"linkx", "link", "anp", "glognn", "glognn++"}
 PORTABLE = [name for name in BACKBONES if name not in PER_NODE]
 HARDEST = {"backbone.norm": "batch", "backbone.layers": 2, "train.feature_norm": "standard"}
+SCALED = TrainSettings(feature_norm="standard", inputs="both")
 
 
 def with_another_future(nodes, edges, seed, grow=True):
@@ -52,9 +54,10 @@ def twins(tmp_path_factory):
     return open_dataset("twin-a"), open_dataset("twin-b")
 
 
-def trained(dataset, method, backbone):
-    task = Loaded.of(dataset.graph, "cpu", "standard").task(dataset.supervision(0))
-    run = short_training(task, method, backbone, **HARDEST)
+def trained(dataset, method, backbone, inputs="both"):
+    train = SCALED.model_copy(update={"inputs": inputs})
+    task = Loaded.of(dataset.graph_for([inputs]), "cpu", train).task(dataset.supervision(0))
+    run = short_training(task, method, backbone, **HARDEST, **{"train.inputs": inputs})
     return [epoch.curves for epoch in run], run.snapshot.logits
 
 
@@ -65,9 +68,11 @@ def test_workers_get_the_same_bits_whatever_the_future_holds(tmp_path_factory, s
     for own in (tables, with_another_future(*tables, seed)):
         imported(folder, "future", *own, *PERIODS, "--environment", "region", *flags)
         dataset = open_dataset("future")
-        task = Loaded.of(dataset.graph, "cpu", "standard").task(dataset.supervision(0))
+        task = Loaded.of(dataset.graph_for(["both"]), "cpu", SCALED).task(dataset.supervision(0))
         graphs = [task.graph.arrays, task.validation_graph.arrays]
-        matrices = [sp.coo_array(m).toarray() for g in graphs for m in (g.adjacency, g.features)]
+        matrices = [
+            sp.coo_array(m).toarray() for g in graphs for m in (g.adjacency, g.features, g.summary)
+        ]
         seen.append([matrices, dict(graphs[0].patterns), vars(task.supervision)])
     np.testing.assert_equal(*seen)
 
@@ -105,7 +110,9 @@ def test_a_prediction_uses_the_training_graphs_scale_and_statistics(tmp_path):
     tables, found = accounts(), []
     for nodes, edges in (tables, with_another_future(*tables, 0, grow=False)):
         imported(tmp_path, "scaled", nodes, edges, *PERIODS)
-        found.append(trained(open_dataset("scaled"), "erm", "mlp")[1][nodes.joined < TEST_FROM])
+        found.append(
+            trained(open_dataset("scaled"), "erm", "mlp", "features")[1][nodes.joined < TEST_FROM]
+        )
     np.testing.assert_allclose(*found, atol=1e-5)
 
 

@@ -39,6 +39,7 @@ _MACROS = {
     ord("↓"): r"$\downarrow$",
     ord("≈"): r"$\approx$",
     ord("†"): r"$^\dagger$",
+    ord("§"): r"$^\S$",
     ord("‡"): r"$^\ddagger$",
 }
 _ENCODER = latexencode.UnicodeToLatexEncoder(

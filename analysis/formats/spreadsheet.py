@@ -26,7 +26,7 @@ def results_sheet(benchmarks: Sequence[Benchmark]) -> Sheet:
     lines = [
         [*_cell(benchmark, model), *scores]
         for benchmark in benchmarks
-        for model, cell in benchmark.cells.items()
+        for model, cell in benchmark.rows.items()
         for scores in _scores(benchmark, cell.finals)
     ]
     return Sheet([*_CELL, "protocol", *_SCORES], lines)

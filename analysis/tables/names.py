@@ -13,7 +13,12 @@ from hgss_tune.spaces.scopes import AUTO, NAME
 
 HEADER = ("Backbone", "Method")
 
-_MARKS = {Fidelity.FAITHFUL: "", Fidelity.ADAPTED: "†", Fidelity.RECONSTRUCTED: "‡"}
+_MARKS = {
+    Fidelity.FAITHFUL: "",
+    Fidelity.ADAPTED: "†",
+    Fidelity.RECONSTRUCTED: "‡",
+    Fidelity.OWN: "§",
+}
 _UNKNOWN = "?"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from math import ceil
 
 from analysis.cells import (
     GROUPS,
@@ -12,7 +13,6 @@ from analysis.cells import (
     group_scores,
     grouped,
     in_table_order,
-    models_of,
 )
 from analysis.comparisons import baselines, comparisons
 from analysis.formats.text import ABSENT, counted, mean_and_std, setting_text
@@ -41,6 +41,7 @@ _MARKS_NOTE = (
     "On {}, against the method's baseline on its backbone: ↑ better, ↓ worse, ≈ equivalent. "
     "Without a mark, no difference has been shown."
 )
+_ENSEMBLE_NOTE = "An ensemble averages several models, and gets no verdict."
 _SHIFTS = {
     "hom-high": "the more homophilic half",
     "hom-low": "the less homophilic half",
@@ -58,7 +59,7 @@ def score_table(
     benchmarks: Sequence[Benchmark], groups: Sequence[str] = tuple(GROUPS), marked: bool = True
 ) -> Table:
     """Of benchmarks that differ in the dataset alone. `marked` adds verdicts and groups' sizes."""
-    models = models_of(benchmarks)
+    models = in_table_order(model for benchmark in benchmarks for model in benchmark.rows)
     runs = max(len(cell.finals) for benchmark in benchmarks for cell in benchmark.cells.values())
     columns = [(benchmark, group) for benchmark in benchmarks for group in groups]
     entries = [_column(benchmark, group, models, runs, marked) for benchmark, group in columns]
@@ -75,6 +76,7 @@ def score_table(
         *([_MARKS_NOTE.format(GROUPS[benchmarks[0].primary_group])] if judged else []),
         *shift_note(benchmarks[0].shift),
         *chain(*map(_task_notes, benchmarks)),
+        *([_ENSEMBLE_NOTE] if any(len(b.rows) > len(b.cells) for b in benchmarks) else []),
         *legend(blocks),
         fidelity_note(models),
         *auto_note(benchmarks),
@@ -93,7 +95,7 @@ def score_table(
 
 def by_test_graph(benchmark: Benchmark) -> list[Table]:
     """A row for each test graph."""
-    graphs = benchmark.holdout.graph_groups
+    graphs, every = benchmark.holdout.graph_groups, list(benchmark.rows.values())
     blocks = [graphs, {"mean": "full", "worst": WORST}] if graphs else []
 
     def row(name: str, group: str, cells: Sequence[Cell]) -> Row:
@@ -111,7 +113,7 @@ def by_test_graph(benchmark: Benchmark) -> list[Table]:
                 fidelity_note(cell.model for cell in cells),
             ],
         )
-        for cells in batches(list(benchmark.cells.values()), _MODELS_ACROSS)
+        for cells in batches(every, ceil(len(every) / ceil(len(every) / _MODELS_ACROSS)))
     ]
 
 
@@ -195,7 +197,7 @@ def _column(
     benchmark: Benchmark, group: str, models: Sequence[Model], runs: int, marked: bool
 ) -> dict[Model, str]:
     column = dict.fromkeys(models, ABSENT)
-    column |= {m: _entry(benchmark, cell, group, runs) for m, cell in benchmark.cells.items()}
+    column |= {m: _entry(benchmark, cell, group, runs) for m, cell in benchmark.rows.items()}
     if marked and group == benchmark.primary_group:
         for model, verdict in _own_verdicts(benchmark).items():
             entry = f"{_MARKS[verdict]} {column[model]}".strip()

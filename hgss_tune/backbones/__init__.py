@@ -16,6 +16,7 @@ from hgss_tune.backbones.linkx import Linkx
 from hgss_tune.backbones.mixhop import MixHop
 from hgss_tune.backbones.mlp import Mlp
 from hgss_tune.backbones.sage import Sage
+from hgss_tune.backbones.trees import Trees
 from hgss_tune.errors import unknown
 
 BACKBONES: dict[str, type[Backbone]] = {
@@ -35,6 +36,7 @@ BACKBONES: dict[str, type[Backbone]] = {
     "gcnii": Gcnii,
     "h2gcn": H2gcn,
     "dirgnn": DirGnn,
+    "trees": Trees,
 }
 
 

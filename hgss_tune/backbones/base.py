@@ -1,6 +1,7 @@
 """What a method may ask of any backbone."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
@@ -30,6 +31,9 @@ class Backbone(nn.Module, ABC):
     fidelity: ClassVar[settings.Fidelity]
     couples_nodes: ClassVar[bool] = False
     """True when the head needs the embeddings of all nodes to classify any."""
+    differentiable: ClassVar[bool] = True
+    defaults: ClassVar[Mapping[str, settings.Value]] = {}
+    """Of dotted settings that all backbones have, where it needs others than the usual."""
 
     head: Head
     width: int

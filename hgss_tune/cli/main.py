@@ -39,6 +39,9 @@ def predict(
         str | None, Option(help="METHOD or METHOD@BACKBONE. Default: the best on validation.")
     ] = None,
     variant: Annotated[str | None, Option(help="A variant's name.")] = None,
+    ensemble: Annotated[
+        bool, Option("--ensemble", help="Use the ensemble that `summarize --ensemble` made.")
+    ] = False,
     shift: Annotated[str | None, Option(help="Needed if the run has several.")] = None,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A .csv or .parquet file. Default: CSV on stdout.")
@@ -50,7 +53,7 @@ def predict(
     from hgss_tune.runs.predictions import Wish, write_predictions
 
     folder = RunFolder(run) if run else latest_run()
-    write_predictions(folder, Wish(dataset, method, variant, shift), out)
+    write_predictions(folder, Wish(dataset, method, variant, shift, ensemble), out)
 
 
 @app.command("list")

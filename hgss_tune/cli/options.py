@@ -86,6 +86,9 @@ Margin = Annotated[
     float | None,
     number(float, 0.001, 50, metavar="POINTS", help="Within this is equivalent. Default: 1."),
 ]
+Ensemble = Annotated[
+    bool, Option("--ensemble", help="Add a row that blends each study's good trials.")
+]
 Executor = Annotated[
     Literal["ray", "inline"],
     Option(

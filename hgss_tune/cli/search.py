@@ -86,6 +86,7 @@ def search(
     ] = False,
     against: options.Against = None,
     margin: options.Margin = None,
+    ensemble: options.Ensemble = False,
     data_dir: options.DataDir = None,
     executor: options.Executor = "ray",
     gpus: options.Gpus = None,
@@ -133,6 +134,7 @@ def search(
             dry_run=dry_run,
             against=against,
             margin=margin,
+            ensemble=ensemble,
             **resources,
         )
     if dry_run:
@@ -143,7 +145,13 @@ def search(
             results = run.summarize()
         results.show()
     else:
-        flags = {"against": against, "margin": margin, **resources, "data_dir": data_dir}
+        flags = {
+            "against": against,
+            "margin": margin,
+            "ensemble": ensemble or None,
+            **resources,
+            "data_dir": data_dir,
+        }
         say(f"\nNext: {summarize_command(run.path, flags)}")
 
 
@@ -152,5 +160,5 @@ def summarize_command(run: Path, flags: Mapping[str, object]) -> str:
     words = ["python", "-m", "analysis.summarize", str(run)]
     for name, value in flags.items():
         if value is not None and (name, value) not in (("device", "auto"), ("executor", "ray")):
-            words += [f"--{name.replace('_', '-')}", str(value)]
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
     return shlex.join(words)

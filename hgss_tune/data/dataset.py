@@ -1,6 +1,6 @@
 """A prepared graph with its training and validation labels. It gives out no test label."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Self
@@ -13,8 +13,10 @@ from hgss_tune.data.raw import Grouping
 from hgss_tune.data.resplit import shift_folder
 from hgss_tune.data.shifts import RANKINGS, SHIFTS, degree_quarter
 from hgss_tune.data.splits import Part
+from hgss_tune.data.summaries import with_stored_summary
 from hgss_tune.errors import InputError, unknown
 from hgss_tune.graph import GraphArrays
+from hgss_tune.settings import Value
 from hgss_tune.training.metrics import METRICS, metric_named
 from hgss_tune.training.task import Supervision
 
@@ -46,6 +48,11 @@ class Dataset:
         """Memory-mapped and read-only."""
         return stored_graph.read(self.folder, self._record)
 
+    def graph_for(self, inputs: Iterable[Value]) -> GraphArrays:
+        """With all that these values of `train.inputs` need."""
+        plain = {*inputs} <= {"features"}
+        return self.graph if plain else with_stored_summary(self.graph, self.fingerprint)
+
     @cached_property
     def degree(self) -> np.ndarray:
         """In the symmetrised graph."""
@@ -67,7 +74,12 @@ class Dataset:
     @property
     def traits(self) -> tuple[str, ...]:
         """The kinds of task that it is. Each has presets in `search_spaces/tasks/`."""
-        has = {"inductive": self.inductive, "environments": self.environments}
+        features = self.graph.training.features
+        has = {
+            "inductive": self.inductive,
+            "environments": self.environments,
+            "featureless": features.shape[1] == 1 and features.min() == features.max(),
+        }
         return tuple(trait for trait, present in has.items() if present)
 
     @property

@@ -11,7 +11,7 @@ import torch
 
 from hgss_tune.execution.jobs import Job, Report, TaskKey
 from hgss_tune.graph import GraphArrays
-from hgss_tune.settings import FeatureNorm
+from hgss_tune.settings import FeatureNorm, Inputs, TrainSettings
 from hgss_tune.training.allocator import return_freed_memory
 from hgss_tune.training.config import RunConfig, as_stored
 from hgss_tune.training.loop import Diverged, Training
@@ -32,7 +32,7 @@ class Trainer:
     supervision_of: Callable[[TaskKey], Supervision]
     device: str
     worker: str
-    _graphs: dict[tuple[str, FeatureNorm], Loaded] = field(default_factory=dict)
+    _graphs: dict[tuple[str, Inputs, FeatureNorm], Loaded] = field(default_factory=dict)
 
     def train(self, job: Job, threads: int) -> Generator[Report, None, None]:
         """Reports at each rung and every few seconds. The last has the ending. Closing prunes."""
@@ -66,7 +66,7 @@ class Trainer:
         return_freed_memory()
         values = as_stored(job.backbone, job.method, job.values)
         config = RunConfig.resolve(job.backbone, job.method, values, job.epochs)
-        loaded = self._loaded(job.task.dataset, config.train.feature_norm)
+        loaded = self._loaded(job.task.dataset, config.train)
         task = loaded.task(self.supervision_of(job.task))
         training = Training(task, config, job.seed, job.predict)
         last_sent = time.perf_counter()
@@ -82,18 +82,18 @@ class Trainer:
                 last_sent = time.perf_counter()
         report.snapshot = training.snapshot
 
-    def _loaded(self, dataset: str, norm: FeatureNorm) -> Loaded:
-        graphs = self._graphs
-        if (dataset, norm) not in graphs:
+    def _loaded(self, dataset: str, train: TrainSettings) -> Loaded:
+        graphs, wanted = self._graphs, (dataset, train.inputs, train.feature_norm)
+        if wanted not in graphs:
             same_edges = next((graph for key, graph in graphs.items() if key[0] == dataset), None)
             for key in [key for key, graph in graphs.items() if _is_large(graph)]:
                 del graphs[key]  # the memory estimate allows for one large graph
-            graphs[dataset, norm] = (
-                same_edges.normalised(norm)
+            graphs[wanted] = (
+                same_edges.under(train)
                 if same_edges
-                else Loaded.of(self.arrays_of(dataset), self.device, norm)
+                else Loaded.of(self.arrays_of(dataset), self.device, train)
             )
-        return graphs[dataset, norm]
+        return graphs[wanted]
 
 
 def free_memory() -> None:

@@ -12,6 +12,7 @@ from hgss_tune.execution.packing import Share, share_for
 from hgss_tune.execution.progress import Progress
 from hgss_tune.execution.ray.executor import RayExecutor
 from hgss_tune.runs.record import RunRecord, Study
+from hgss_tune.settings import INPUTS
 from hgss_tune.spaces import plugins
 
 
@@ -64,7 +65,16 @@ class Workers:
             )
             for task in tasks
         }
-        workload = Workload({name: datasets[name].graph for name in shares}, supervisions, shares)
+        graphs = {
+            name: datasets[name].graph_for(
+                inputs
+                for own in studies
+                if own.key.dataset == name
+                for inputs in own.possible(INPUTS)
+            )
+            for name in shares
+        }
+        workload = Workload(graphs, supervisions, shares)
         if self.resources.executor == "ray":
             say(f"Starting workers: {self.hardware}.")
         with progress.shown():

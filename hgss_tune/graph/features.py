@@ -68,26 +68,43 @@ def load_features(
     norm: FeatureNorm,
     device: torch.device,
     sample: FeatureMatrix | None = None,
+    beside: np.ndarray | None = None,
 ) -> Features:
     """Normalise without touching `matrix`. `standard` takes its moments from `sample`, if given.
 
-    Zero rows stay zero under `row`.
+    Zero rows stay zero under `row`. The columns `beside` follow the matrix's, as they are.
     """
+    sample = matrix if sample is None else sample
     if norm == "row":
         sums = np.asarray(abs(matrix).sum(axis=1), np.float32)
         matrix = sp.diags_array(1 / np.where(sums > 0, sums, 1)) @ matrix
         matrix = matrix if isinstance(matrix, np.ndarray) else matrix.sorted_indices()
-    shift_and_scale = []
-    if norm == "standard":
-        mean, spread = _column_moments(matrix if sample is None else sample)
-        shift_and_scale = [mean.astype(np.float32), _inverse(spread, mean).astype(np.float32)]
-    if not isinstance(matrix, np.ndarray):
-        operator = SparseOperator.from_scipy(matrix, device)
-        return Features(operator, *(shared_tensor(vector, device) for vector in shift_and_scale))
-    if shift_and_scale:
-        matrix = matrix - shift_and_scale[0]
-        matrix *= shift_and_scale[1]
-    return Features(shared_tensor(matrix, device))
+    if isinstance(matrix, np.ndarray):
+        matrix = standardised(matrix, sample) if norm == "standard" else matrix
+        return Features(
+            shared_tensor(matrix if beside is None else np.hstack([matrix, beside]), device)
+        )
+    centre_and_scale = _centre_and_scale(sample) if norm == "standard" else []
+    if beside is not None:
+        matrix = sp.hstack([matrix, sp.csr_array(beside)], format="csr")
+        centre_and_scale = [
+            np.pad(vector, (0, beside.shape[1]), constant_values=neutral)
+            for neutral, vector in enumerate(centre_and_scale)
+        ]
+    operator = SparseOperator.from_scipy(matrix, device)
+    return Features(operator, *(shared_tensor(vector, device) for vector in centre_and_scale))
+
+
+def standardised(matrix: np.ndarray, sample: FeatureMatrix) -> np.ndarray:
+    centre, scale = _centre_and_scale(sample)
+    matrix = matrix - centre
+    matrix *= scale
+    return matrix
+
+
+def _centre_and_scale(sample: FeatureMatrix) -> list[np.ndarray]:
+    mean, spread = _column_moments(sample)
+    return [mean.astype(np.float32), _inverse(spread, mean).astype(np.float32)]
 
 
 def _column_moments(matrix: FeatureMatrix) -> tuple[np.ndarray, np.ndarray]:

@@ -10,9 +10,10 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from hgss_tune.graph.features import FeatureMatrix, Features, load_features
+from hgss_tune.graph.features import FeatureMatrix, Features, load_features, standardised
 from hgss_tune.graph.sparse import SparseOperator, recurring_rows
-from hgss_tune.settings import FeatureNorm
+from hgss_tune.graph.summary import summary_columns
+from hgss_tune.settings import FeatureNorm, Inputs
 
 T = TypeVar("T")
 
@@ -29,6 +30,8 @@ class GraphArrays:
     """HEI's neighbour pattern z of every node, by similarity."""
     stages: tuple["Stage", ...] = ()
     """Of an inductive task: its training graph and, if that is another, its validation graph."""
+    stored_summary: np.ndarray | None = None
+    """Saves each worker from computing `summary`."""
 
     @property
     def num_nodes(self) -> int:
@@ -38,6 +41,12 @@ class GraphArrays:
     def training(self) -> "GraphArrays":
         """All that training may see."""
         return self.stages[0].arrays if self.stages else self
+
+    @cached_property
+    def summary(self) -> np.ndarray:
+        if self.stored_summary is not None:
+            return self.stored_summary
+        return summary_columns(self.undirected_adjacency(), self.features)
 
     def undirected_adjacency(self) -> sp.csr_array:
         return self.adjacency + self.adjacency.T if self.directed else self.adjacency
@@ -61,6 +70,8 @@ class Graph:
     """A. Row v lists the nodes that v reads from."""
     features: Features
     device: torch.device
+    inputs: Inputs = "features"
+    """What `features` was made from."""
     _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -70,14 +81,13 @@ class Graph:
         device: torch.device | str = "cpu",
         feature_norm: FeatureNorm = "none",
         fitted_on: GraphArrays | None = None,
+        inputs: Inputs = "features",
     ) -> Self:
-        """The features are normalised as those of `fitted_on` are; by default, by themselves."""
+        """The inputs are normalised as those of `fitted_on` are; by default, by themselves."""
         device = torch.device(device)
         adjacency = SparseOperator.from_scipy(arrays.adjacency, device, not arrays.directed)
-        sample = (fitted_on or arrays).features
-        return cls(
-            arrays, adjacency, load_features(arrays.features, feature_norm, device, sample), device
-        )
+        features = load_inputs(arrays, fitted_on or arrays, inputs, feature_norm, device)
+        return cls(arrays, adjacency, features, device, inputs)
 
     @property
     def num_nodes(self) -> int:
@@ -122,6 +132,20 @@ class Graph:
 
     def with_features(self, features: Features) -> Self:
         return replace(self, features=features)
+
+
+def load_inputs(
+    arrays: GraphArrays,
+    fitted_on: GraphArrays,
+    inputs: Inputs,
+    norm: FeatureNorm,
+    device: torch.device,
+) -> Features:
+    """`norm` is for the features. The summary columns are always standardised."""
+    if inputs == "summary":
+        return load_features(arrays.summary, "standard", device, fitted_on.summary)
+    beside = standardised(arrays.summary, fitted_on.summary) if inputs == "both" else None
+    return load_features(arrays.features, norm, device, fitted_on.features, beside)
 
 
 def adjacency_from_edges(

@@ -8,12 +8,14 @@ _STEPS = 150  # DAMPING to this power is below 1e-10
 _BLOCK_PRODUCTS = 2**24
 
 
-def pagerank(adjacency: sp.csr_array, restart: np.ndarray | None = None) -> np.ndarray:
+def pagerank(
+    adjacency: sp.csr_array, restart: np.ndarray | None = None, steps: int = _STEPS
+) -> np.ndarray:
     """By default a walk restarts anywhere. At a node without edges it restarts too."""
     degree = np.diff(adjacency.indptr)
     restart = np.full(len(degree), 1 / len(degree)) if restart is None else restart
     links, rank = adjacency.astype(np.float64), restart
-    for _ in range(_STEPS):
+    for _ in range(steps):
         walked = DAMPING * (links @ (rank / np.maximum(degree, 1)))
         rank = walked + (1 - walked.sum()) * restart
     return rank
@@ -26,14 +28,16 @@ def locality(adjacency: sp.csr_array) -> np.ndarray:
     return pagerank(adjacency, restart)
 
 
-def clustering(adjacency: sp.csr_array) -> np.ndarray:
+def clustering(adjacency: sp.csr_array, counted: np.ndarray | None = None) -> np.ndarray:
     """The share of the pairs of a node's neighbours that are linked; 0 without a pair."""
     degree = np.diff(adjacency.indptr).astype(np.int64)
-    return 2 * _triangles(adjacency, degree) / np.maximum(degree * (degree - 1), 1)
+    closed = triangles(adjacency) if counted is None else counted
+    return 2 * closed / np.maximum(degree * (degree - 1), 1)
 
 
-def _triangles(adjacency: sp.csr_array, degree: np.ndarray) -> np.ndarray:
+def triangles(adjacency: sp.csr_array) -> np.ndarray:
     """Each edge points to its end of higher degree, so that no hub's pairs are ever listed."""
+    degree = np.diff(adjacency.indptr)
     order = np.argsort(degree, kind="stable")
     upward = sp.triu(adjacency[order][:, order], format="csr").astype(np.int64)
     counts = np.zeros(len(degree), np.int64)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from hgss_tune import settings
 from hgss_tune.backbones.base import Backbone, Stem
+from hgss_tune.errors import InputError
 from hgss_tune.graph import Graph, GraphArrays
 from hgss_tune.methods.parts.adam import Adam
 from hgss_tune.methods.parts.losses import node_losses
@@ -27,6 +28,7 @@ class TrainingSet:
     class_weights: Tensor | None = None
     environments: Tensor | None = None
     """If the dataset names them: a (K, training nodes) matrix that marks the members."""
+    inductive: bool = False
 
     def losses(self, logits: Tensor, labels: Tensor | None = None) -> Tensor:
         """ℓ_v, weighted by class. The labels are the training nodes', unless others are given."""
@@ -90,6 +92,13 @@ class Method(nn.Module, ABC):
         self.backbone = backbone
         self.data = data
         self.optimizer = new_optimizer(backbone.parameters(), optim)
+
+    @classmethod
+    def for_backbone(cls, backbone: type[Backbone]) -> type["Method"]:
+        """The class that trains such a backbone in this method's name."""
+        if not backbone.differentiable:
+            raise InputError("The method needs gradients, and trees have none. Only erm fits them.")
+        return cls
 
     @classmethod
     def check(cls, backbone: type[Backbone], graph: GraphArrays) -> None:

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from scipy.special import softmax
 
 from hgss_tune.errors import InputError
 from hgss_tune.files import replacing, write_text
-from hgss_tune.runs.finals import Choice, HoldoutScores, Origin, Rerun, RerunResult
+from hgss_tune.runs.finals import Choice, Ensemble, HoldoutScores, Origin, Rerun, RerunResult
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Trial
 from hgss_tune.runs.record import RunRecord, Stored, Study
@@ -62,6 +63,21 @@ class FinalStore:
 
     def logits(self, rerun: Rerun) -> np.ndarray:
         return np.load(self._file(rerun, _LOGITS))
+
+    def ensemble(self) -> Ensemble | None:
+        for found in filter(None, (_read(p / "ensemble.json", Ensemble) for p in self._places)):
+            reruns = (rerun for blend in found.blends for rerun, _ in blend.members)
+            if all(rerun.trial in self._trials and self.result(rerun) for rerun in reruns):
+                return found
+        return None
+
+    def probabilities(self, members: Iterable[tuple[Rerun, float]]) -> np.ndarray:
+        """Of all nodes: the weighted sum over these trainings."""
+        parts = (w * softmax(self.logits(own).astype(np.float64), axis=1) for own, w in members)
+        return np.asarray(sum(parts))
+
+    def save_ensemble(self, ensemble: Ensemble) -> None:
+        _write(self._writable / "ensemble.json", ensemble)
 
     def save_choice(self, choice: Choice) -> None:
         _write(self._writable / "choice.json", choice)

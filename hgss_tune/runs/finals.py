@@ -87,6 +87,19 @@ class Choice(Stored):
     """The runs behind the latest table."""
 
 
+class Blend(Stored):
+    """An ensemble on one split: trainings on that split, each with its weight."""
+
+    members: tuple[tuple[Rerun, float], ...]
+    validation: float
+
+
+class Ensemble(Stored):
+    """That of the latest summary which asked for one."""
+
+    blends: tuple[Blend, ...]
+
+
 class HoldoutScores(Stored):
     groups: dict[str, float]
     nodes: dict[str, int] = {}

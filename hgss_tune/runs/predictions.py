@@ -1,13 +1,14 @@
 """Each node's class and probabilities, from the stored final runs of one chosen configuration."""
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from hgss_tune.data.catalogue import name_key
 from hgss_tune.data.dataset import Dataset
@@ -18,7 +19,7 @@ from hgss_tune.runs.final_store import FinalStore
 from hgss_tune.runs.finals import Rerun
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import read_trials
-from hgss_tune.runs.record import RunRecord, StudyKey
+from hgss_tune.runs.record import ENSEMBLE, RunRecord, StudyKey
 from hgss_tune.spreadsheet import as_text
 
 
@@ -30,21 +31,30 @@ class Wish:
     method: str | None
     variant: str | None
     shift: str | None
+    ensemble: bool = False
+
+
+class _Predictor(NamedTuple):
+    validation: float
+    runs: Sequence[Sequence[tuple[Rerun, float]]]
+    """Each is a weighted sum of trainings."""
 
 
 def write_predictions(folder: RunFolder, wish: Wish, out: Path | None) -> None:
     if out and (out.is_dir() or out.suffix.lower() not in (".csv", ".parquet")):
         raise InputError(f"--out cannot be {out}. Accepted: a .csv or .parquet file.")
     record = folder.read()
+    if wish.variant == ENSEMBLE and all(s.key.variant != ENSEMBLE for s in record.studies):
+        wish = replace(wish, variant=None, ensemble=True)  # as the report names its row
     keys, trials = _matching(record, wish), read_trials(folder, record.studies)
-    studies = [study for study in record.studies if study.key in keys]
-    stores = _best_cell([FinalStore(folder, record, s, trials[s.key]) for s in studies])
-    runs = [(store, rerun) for store in stores for rerun in _completed_finals(store)]
-    key = stores[0].key
-    say(f"Predicting with {key}: the mean of {len(runs)} final runs.")
-    total = sum(softmax(store.logits(rerun).astype(np.float64), axis=1) for store, rerun in runs)
+    stores = [FinalStore(folder, record, s, trials[s.key]) for s in record.studies if s.key in keys]
+    cell = _best_cell(stores, wish.ensemble)
+    runs = [(store, members) for store, own in cell.items() for members in own.runs]
+    key, kind = runs[0][0].key, "ensembles" if wish.ensemble else "final runs"
+    say(f"Predicting with {key}: the mean of {len(runs)} {kind}.")
+    total = np.asarray(sum(store.probabilities(members) for store, members in runs))
     dataset = reopen_dataset(key.dataset, record.datasets[key.dataset].fingerprint)
-    table = _table(dataset, dataset.widened(np.asarray(total) / len(runs), 0))
+    table = _table(dataset, dataset.widened(total / len(runs), 0))
 
     if out and out.suffix.lower() == ".parquet":
         with replacing(out) as file:
@@ -81,25 +91,33 @@ def _narrowed(keys: list[StudyKey], part: str, value: str) -> list[StudyKey]:
     return kept
 
 
-def _best_cell(stores: list[FinalStore]) -> list[FinalStore]:
-    """The study with the best validation score in selection, with all its tuning splits."""
-    cells: dict[StudyKey, list[tuple[FinalStore, float]]] = {}
+def _best_cell(stores: list[FinalStore], ensemble: bool) -> dict[FinalStore, _Predictor]:
+    """The study with the best validation score, with all its tuning splits."""
+    cells: dict[StudyKey, dict[FinalStore, _Predictor]] = {}
     for store in stores:
-        if (choice := store.choice()) and _completed_finals(store):
-            score = fmean(score or 0 for score in choice.candidates[0].validation)
-            cell = store.key.model_copy(update={"tuning_split": 0})
-            cells.setdefault(cell, []).append((store, score))
+        if own := _ensemble(store) if ensemble else _chosen(store):
+            cells.setdefault(store.key.model_copy(update={"tuning_split": 0}), {})[store] = own
     if not cells:
-        run = stores[0].folder.path
-        raise InputError(f"There is no final run yet. First: python -m analysis.summarize {run}")
-    best = max(cells.values(), key=lambda cell: fmean(score for _, score in cell))
-    return [store for store, _ in best]
+        missing, flag = ("ensemble", " --ensemble") if ensemble else ("final run", "")
+        command = f"python -m analysis.summarize {stores[0].folder.path}{flag}"
+        raise InputError(f"There is no {missing} yet. First: {command}")
+    return max(cells.values(), key=lambda cell: fmean(own.validation for own in cell.values()))
 
 
-def _completed_finals(store: FinalStore) -> list[Rerun]:
+def _chosen(store: FinalStore) -> _Predictor | None:
     choice = store.choice()
-    results = map(store.result, choice.finals if choice else ())
-    return [result.rerun for result in results if result and result.state == "complete"]
+    results = filter(None, map(store.result, choice.finals if choice else ()))
+    runs = [[(result.rerun, 1.0)] for result in results if result.state == "complete"]
+    if not (choice and runs):
+        return None
+    return _Predictor(fmean(score or 0 for score in choice.candidates[0].validation), runs)
+
+
+def _ensemble(store: FinalStore) -> _Predictor | None:
+    if not (found := store.ensemble()):
+        return None
+    validation = fmean(blend.validation for blend in found.blends)
+    return _Predictor(validation, [blend.members for blend in found.blends])
 
 
 def _table(dataset: Dataset, probabilities: np.ndarray) -> pd.DataFrame:

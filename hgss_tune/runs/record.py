@@ -10,11 +10,14 @@ from pydantic import BaseModel, ConfigDict
 
 from hgss_tune.settings import Value
 from hgss_tune.spaces.ranges import Range
-from hgss_tune.spaces.scopes import AUTO, NAME, unscoped
+from hgss_tune.spaces.scopes import AUTO, NAME, plain, unscoped
 
 # Each version only adds fields, whose defaults say what the versions before it meant.
 FORMAT_VERSION = 2
 DEFAULT_SEEDS, MOST_SEEDS = 5, 1000
+
+ENSEMBLE = "ensemble"
+"""The variant that an ensemble's row has."""
 
 Protocol = Literal["shared", "nested"]
 Selection = Literal["own-finalists", "shared-finalists"]
@@ -86,6 +89,14 @@ class Study(Stored):
     def candidates(self) -> Sequence[Value | None]:
         """The values of `backbone.name`: None alone, unless the backbone is `auto`."""
         return self.ranges[NAME].corners() if self.key.backbone == AUTO else [None]
+
+    def possible(self, setting: str) -> set[Value]:
+        """The choices, or the ends of the range, that a trial's setting may take."""
+        keys = [key for key in self.start if plain(key) == setting]
+        searched = (
+            value for key in keys if key in self.ranges for value in self.ranges[key].corners()
+        )
+        return {*searched, *(self.start[key] for key in keys)}
 
     @property
     def budget(self) -> int:

@@ -11,7 +11,7 @@ from hgss_tune.search.request import make_request, saved_studies
 from hgss_tune.spaces.builtin import builtin_space
 from hgss_tune.spaces.overrides import describe
 from hgss_tune.spaces.scopes import AUTO, NAME
-from hgss_tune.training.config import declarations
+from hgss_tune.training.config import RunConfig, declarations
 
 
 def everything() -> str:
@@ -34,9 +34,9 @@ def settings_of(name: str) -> str:
     if name not in BACKBONES and name not in METHODS:
         raise unknown("backbone or method", name, [*BACKBONES, *METHODS])
     own, pair = ("backbone.", (name, "erm")) if name in BACKBONES else ("method.", ("mlp", name))
-    ranges = builtin_space(*pair)
+    ranges, defaults = builtin_space(*pair), RunConfig.resolve(*pair, {}, 1).values()
     rows = [
-        (key, describe(field), field.default, ranges.get(key, "no"), field.description)
+        (key, describe(field), defaults[key], ranges.get(key, "no"), field.description)
         for key, field in declarations(*pair).items()
         if key.startswith((own, "optim.", "train."))
     ]

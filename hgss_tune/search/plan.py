@@ -23,7 +23,7 @@ def new_studies(
     studies = []
     for item in wanted:
         key, dataset = item.key, datasets[item.key.dataset]
-        presets = builtin.presets_for(key.dataset)
+        presets = builtin.presets_for(key.dataset, dataset.traits)
         blank = Study(
             key=key,
             trials=request.trials or presets.trials,
@@ -76,10 +76,10 @@ def _on(backbone: str, study: Study, dataset: Dataset, presets: builtin.Presets)
     )
     start = clipped(builtin.default_values(backbone, method, presets), ranges)
     RunConfig.resolve(backbone, method, start, study.epochs)
-    possible = {key: ranges[key].corners() if key in ranges else [start[key]] for key in start}
-    check_environments(method, possible, dataset)
     key = study.key.model_copy(update={"backbone": backbone})
-    return study.model_copy(update={"key": key, "ranges": ranges, "start": start})
+    part = study.model_copy(update={"key": key, "ranges": ranges, "start": start})
+    check_environments(method, part.possible, dataset)
+    return part
 
 
 def clipped(values: Mapping[str, Value], ranges: Mapping[str, Range]) -> dict[str, Value]:

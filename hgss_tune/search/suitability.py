@@ -1,6 +1,6 @@
 """Whether a backbone, a method and its settings can work on a dataset."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from hgss_tune.backbones import BACKBONES, backbone_named
 from hgss_tune.data.dataset import Dataset
@@ -17,7 +17,7 @@ def obstacle(backbone: str, method: str, dataset: Dataset) -> str | None:
         return f"{backbone} has weights for each node, so it cannot score nodes that are new to it."
     try:
         model.check(dataset.graph)
-        method_named(method).check(model, dataset.graph)
+        method_named(method).for_backbone(model).check(model, dataset.graph)
     except InputError as error:
         return str(error)
     return None
@@ -31,11 +31,11 @@ def check_pair(backbone: str, method: str, dataset: Dataset) -> None:
 
 
 def check_environments(
-    method: str, possible: Mapping[str, Iterable[Value]], dataset: Dataset
+    method: str, possible: Callable[[str], Iterable[Value]], dataset: Dataset
 ) -> None:
-    """`possible` has the values that each setting may take."""
+    """`possible` gives the values that a setting may take."""
     for key, value in method_named(method).needs_environments.items():
-        if value in possible[key] and not dataset.environments:
+        if value in possible(key) and not dataset.environments:
             raise InputError(
                 f"{method} with {key}={value} needs known environments, and {dataset.name} has "
                 "none. They come from `data import --environment COL`, or from `data combine` "

@@ -11,7 +11,7 @@ from hgss_tune.execution.packing import needed_bytes, room_for
 from hgss_tune.runs.record import Study, StudyKey
 from hgss_tune.search import auto
 from hgss_tune.search.plan import clipped
-from hgss_tune.settings import Value
+from hgss_tune.settings import INPUTS, Value
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.memory import graph_bytes, peak_bytes
@@ -79,8 +79,9 @@ def _up_to(allowed: Range, limit: float) -> Range:
 
 
 def _largest(ranges: Mapping[str, Range]) -> dict[str, Value]:
-    """Counts, switches and dropout at their highest. Other settings cost no memory."""
-    return {
+    """Counts, switches, dropout and inputs at their highest. Other settings cost no memory."""
+    inputs = {INPUTS: "both"} if INPUTS in ranges and ranges[INPUTS].contains("both") else {}
+    return inputs | {
         key: max(allowed.corners())
         for key, allowed in ranges.items()
         if key != "method.warmup_epochs"

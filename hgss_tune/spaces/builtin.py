@@ -1,6 +1,6 @@
 """The built-in search ranges and starting values, from `search_spaces/`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +35,14 @@ class Presets(BaseModel):
     ranges: dict[str, Any] = {}
 
 
-def presets_for(dataset: str) -> Presets:
-    """Those of each kind of task that it is, and then its own."""
-    paths = [FOLDER / "tasks" / f"{trait}.toml" for trait in dataset_traits(dataset)]
+def presets_for(dataset: str, traits: Sequence[str] | None = None) -> Presets:
+    """Those of each kind of task that it is, and then its own. A path's traits must be given."""
+    traits = dataset_traits(dataset) if traits is None else traits
+    paths = [FOLDER / "tasks" / f"{trait}.toml" for trait in traits]
     paths += [path for path in (FOLDER / "datasets").glob("*.toml") if path.stem == dataset]
-    content = {key: value for path in paths for key, value in read_toml(path).items()}
+    content: dict[str, Any] = {}
+    for key, value in (item for path in paths for item in read_toml(path).items()):
+        content[key] = content.get(key, {}) | value if isinstance(value, dict) else value
     return validated(Presets, content, f"The presets of {dataset}")
 
 

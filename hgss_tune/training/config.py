@@ -31,6 +31,7 @@ class RunConfig:
         for key in values:
             if key not in declared:
                 raise unknown(f"setting of {method}@{backbone}", key, declared)
+        values = {**backbone_named(backbone).defaults, **values}
         parts = {
             section: _validated(section, model, values)
             for section, model in _sections(backbone, method).items()

@@ -21,7 +21,7 @@ from hgss_tune.methods.parts.losses import one_hot_rows
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.metrics import score
 from hgss_tune.training.process_state import seed_generators
-from hgss_tune.training.task import Supervision, Task
+from hgss_tune.training.task import Supervision, Task, on_device
 
 
 class Diverged(ArithmeticError):
@@ -51,7 +51,7 @@ class Snapshot:
 class Training:
     """One configuration and seed. Iterate to train; `best` is the best epoch after warm-up.
 
-    The task's graphs must carry the features that `config.train.feature_norm` asks for.
+    The task's graphs must carry the inputs and the norm that `config.train` asks for.
     """
 
     def __init__(self, task: Task, config: RunConfig, seed: int, predict: bool = False) -> None:
@@ -108,8 +108,7 @@ class Training:
     @cached_property
     def _whole_graph(self) -> Graph:
         whole, graph = self.task.whole, self.task.graph
-        norm = self.config.train.feature_norm
-        return Graph.from_arrays(whole, graph.device, norm, graph.arrays) if whole else graph
+        return on_device(whole, graph.arrays, graph.device, self.config.train) if whole else graph
 
     def _improves(self, epoch: Epoch) -> bool:
         if epoch.after_warmup <= 0:
@@ -127,11 +126,14 @@ def build_method(task: Task, config: RunConfig) -> Method:
     if known.environments is not None:
         codes = shared_tensor(known.environments, graph.device)
         environments = one_hot_rows(codes, int(known.environments.max()) + 1)
-    data = TrainingSet(graph, nodes, labels, known.num_classes, weights, environments)
+    data = TrainingSet(
+        graph, nodes, labels, known.num_classes, weights, environments, bool(task.whole)
+    )
     new_backbone = cast(Callable[..., Backbone], backbone_named(config.backbone_name))
+    method = method_named(config.method_name).for_backbone(backbone_named(config.backbone_name))
     with graph.device:
         backbone = new_backbone(config.backbone, graph, known.num_classes)
-        return method_named(config.method_name)(config.method, backbone, data, config.optim)
+        return method(config.method, backbone, data, config.optim)
 
 
 def _balancing_weights(known: Supervision) -> np.ndarray:

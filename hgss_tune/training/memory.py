@@ -15,7 +15,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
+from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges, summary
+from hgss_tune.settings import Inputs
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Diverged, Training
 from hgss_tune.training.process_state import borrowed
@@ -32,12 +33,17 @@ def peak_bytes(arrays: GraphArrays, supervision: Supervision, config: RunConfig)
     degree = max(round(arrays.adjacency.nnz / arrays.num_nodes / 2), 1) * 2
     nodes = max(_STAND_IN_NODES, 2 * degree)
     with borrowed("cpu", threads=1):
-        stand_ins = (_stand_in(arrays, supervision, size, degree) for size in (nodes, 2 * nodes))
+        stand_ins = (
+            _stand_in(arrays, supervision, size, degree, config.train.inputs)
+            for size in (nodes, 2 * nodes)
+        )
         small, large = (_trace(task, config) for task in stand_ins)
     if len(small) != len(large):  # the operations depend on the data, so only peaks compare
         small, large = small.max(keepdims=True), large.max(keepdims=True)
     extrapolated = small + (large - small) * (arrays.num_nodes / nodes - 1)
-    return int(extrapolated.max()) + graph_bytes(arrays)
+    return (
+        int(extrapolated.max()) + graph_bytes(arrays) + _summary_bytes(arrays, config.train.inputs)
+    )
 
 
 def graph_bytes(arrays: GraphArrays) -> int:
@@ -50,7 +56,15 @@ def graph_bytes(arrays: GraphArrays) -> int:
     return int(edges + 8 * arrays.features.nnz * (with_transpose + row_cuts)) + stages
 
 
-def _stand_in(arrays: GraphArrays, supervision: Supervision, nodes: int, degree: int) -> Task:
+def _summary_bytes(arrays: GraphArrays, inputs: Inputs) -> int:
+    """Beside sparse features they are sparse too, with the copies that `graph_bytes` counts."""
+    sparse = inputs == "both" and not isinstance(arrays.features, np.ndarray)
+    return 0 if inputs == "features" else arrays.num_nodes * summary.WIDTH * (28 if sparse else 4)
+
+
+def _stand_in(
+    arrays: GraphArrays, supervision: Supervision, nodes: int, degree: int, inputs: Inputs
+) -> Task:
     """A ring with the graph's mean degree, feature rows, class shares and split proportions."""
     copied = np.arange(nodes) % arrays.num_nodes
     sources = np.repeat(np.arange(nodes), degree // 2)
@@ -74,7 +88,7 @@ def _stand_in(arrays: GraphArrays, supervision: Supervision, nodes: int, degree:
         val_labels=val % supervision.num_classes,
         environments=None if supervision.environments is None else supervision.environments[evenly],
     )
-    return Task(Graph.from_arrays(ring), known)
+    return Task(Graph.from_arrays(ring, inputs=inputs), known)
 
 
 def _trace(task: Task, config: RunConfig) -> np.ndarray:

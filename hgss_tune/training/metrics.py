@@ -28,6 +28,8 @@ class Metric:
     """Whether it needs exactly two classes, and nodes of both."""
     of_one_class: bool = False
     """Whether it matters which of the two is sought. Its function seeks class 1."""
+    by_class: bool = False
+    """Whether each class counts alike, however few nodes it has."""
 
 
 def accuracy(logits: Tensor, labels: Tensor) -> Tensor:
@@ -92,8 +94,10 @@ ROC_AUC = Metric("roc-auc", "ROC-AUC", roc_auc, binary=True)
 AVERAGE_PRECISION = Metric(
     "average-precision", "average precision", average_precision, binary=True, of_one_class=True
 )
-MACRO_F1 = Metric("macro-f1", "macro-F1", macro_f1)
-BALANCED_ACCURACY = Metric("balanced-accuracy", "balanced accuracy", balanced_accuracy)
+MACRO_F1 = Metric("macro-f1", "macro-F1", macro_f1, by_class=True)
+BALANCED_ACCURACY = Metric(
+    "balanced-accuracy", "balanced accuracy", balanced_accuracy, by_class=True
+)
 
 METRICS = {
     metric.name: metric

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from hgss_tune.graph import Graph, GraphArrays
-from hgss_tune.graph.features import load_features
-from hgss_tune.settings import FeatureNorm
+from hgss_tune.graph.graph import load_inputs
+from hgss_tune.settings import TrainSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +49,16 @@ class Loaded:
     graphs: tuple[Graph, ...]
 
     @classmethod
-    def of(cls, whole: GraphArrays, device: torch.device | str, norm: FeatureNorm) -> Self:
+    def of(cls, whole: GraphArrays, device: torch.device | str, train: TrainSettings) -> Self:
         parts = [stage.arrays for stage in whole.stages] or [whole]
-        return cls(whole, tuple(Graph.from_arrays(part, device, norm, parts[0]) for part in parts))
+        return cls(whole, tuple(on_device(part, whole.training, device, train) for part in parts))
 
-    def normalised(self, norm: FeatureNorm) -> Self:
-        """The same edges, with the features under another norm."""
-        sample = self.whole.training.features
+    def under(self, train: TrainSettings) -> Self:
+        """The same edges, with other inputs or another norm."""
+        how = self.whole.training, train.inputs, train.feature_norm
         graphs = (
-            graph.with_features(load_features(graph.arrays.features, norm, graph.device, sample))
-            for graph in self.graphs
+            replace(own, features=load_inputs(own.arrays, *how, own.device), inputs=train.inputs)
+            for own in self.graphs
         )
         return replace(self, graphs=tuple(graphs))
 
@@ -73,3 +73,9 @@ class Loaded:
             val_nodes=np.searchsorted(stages[-1].nodes, known.val_nodes),
         )
         return Task(training, known, validation[0] if validation else None, self.whole)
+
+
+def on_device(
+    arrays: GraphArrays, training: GraphArrays, device: torch.device | str, train: TrainSettings
+) -> Graph:
+    return Graph.from_arrays(arrays, device, train.feature_norm, training, train.inputs)

@@ -13,16 +13,17 @@ import torch
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.graph import Graph
 from hgss_tune.graph.sparse import SparseOperator
-from hgss_tune.training.config import declarations
+from hgss_tune.training.config import RunConfig
 from tests.backbones.built import CLASSES, GRAPHS, ROWS, built, small_graph
 from tests.graphs import assert_same_function
 from tests.literal import float64  # noqa: F401
+from tests.pairs import NETWORKS
 
 pytestmark = pytest.mark.usefixtures("float64")
 FORMS = pytest.mark.parametrize(
     ("name", "values"),
     [
-        *((name, {}) for name in BACKBONES),
+        *((name, {}) for name in NETWORKS),
         ("glognn++", {"form": "large"}),
         ("gat", {"heads": 2}),
         ("dirgnn", {"convolution": "gcn"}),
@@ -125,10 +126,10 @@ def logits_and_gradients(model, stem, graph):
 def test_every_setting_is_searched_around_its_default(name):
     space = tomllib.loads(files("search_spaces").joinpath(f"backbones/{name}.toml").read_text())
     assert space.get("backbone", {}).keys() == BACKBONES[name].Settings.model_fields.keys()
-    declared = declarations(name, "erm")
+    defaults = RunConfig.resolve(name, "erm", {}, 1).values()
     for section, ranges in space.items():
         for key, searched in ranges.items():
-            default = declared[f"{section}.{key}"].default
+            default = defaults[f"{section}.{key}"]
             if isinstance(searched, dict):
                 assert searched["low"] <= default <= searched["high"], key
             else:

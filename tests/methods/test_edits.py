@@ -13,6 +13,7 @@ from hgss_tune.methods.parts.editors import other_nodes
 from hgss_tune.methods.parts.edits import CandidateEdges
 from tests.graphs import dense, small_task
 from tests.literal import matrices
+from tests.pairs import NETWORKS
 
 EDITING = ["strurw-mixup", "eerm", "flood", "iene"]
 ARRAYS = small_task().graph.arrays
@@ -63,7 +64,7 @@ def test_editing_is_refused_where_a_dropped_edge_still_counts():
 
 
 def test_every_backbone_that_reads_edges_follows_their_weights():
-    for name in BACKBONES.keys() - {"mlp"}:
+    for name in {*NETWORKS} - {"mlp"}:
         METHODS["flood"].check(BACKBONES[name], ARRAYS)
 
 

@@ -159,7 +159,11 @@ def test_warm_starts_come_from_other_graphs_only_and_are_clipped(run, tmp_path):
     best = search.earlier.best[same.key].values
     assert start.dataset == "demo"
     added = {"method.warmup_end": "reset", "method.given_environments": False}
-    assert start.values == best | added | {"backbone.hidden": 16, "train.class_weight": "none"}
+    assert start.values == best | added | {
+        "backbone.hidden": 16,
+        "train.class_weight": "none",
+        "train.inputs": "features",
+    }
 
 
 def test_a_second_search_in_one_folder_is_refused(run):

@@ -1,0 +1,46 @@
+"""The summary columns: five label-free figures of each node, and of the nodes around it."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from hgss_tune.graph import structure
+from hgss_tune.graph.features import FeatureMatrix
+
+WIDTH = 25
+_PAGERANK_STEPS = 40  # the error is then about a thousandth
+
+
+def summary_columns(adjacency: sp.csr_array, features: FeatureMatrix) -> np.ndarray:
+    """(nodes, WIDTH), from an undirected graph."""
+    degree, triangles = np.diff(adjacency.indptr), structure.triangles(adjacency)
+    rank = structure.pagerank(adjacency, steps=_PAGERANK_STEPS)
+    own = [
+        np.log1p(degree),
+        np.log(len(degree) * rank),  # 0 for an average node, whatever the graph's size
+        structure.clustering(adjacency, triangles),
+        np.log1p(triangles),
+        np.log1p((features != 0).sum(axis=1)),
+    ]
+    return with_neighbourhood(adjacency, np.stack(own, axis=1, dtype=np.float32))
+
+
+def with_neighbourhood(
+    adjacency: sp.csr_array, own: np.ndarray, extremes: bool = True
+) -> np.ndarray:
+    """Beside each column, its neighbours' mean, the mean of their means, and their extremes.
+
+    A node without neighbours gets zeros.
+    """
+    links, degree = adjacency.astype(np.float32), np.diff(adjacency.indptr)
+    share = 1 / np.maximum(degree, 1, dtype=np.float32)[:, None]
+    mean = share * (links @ own)
+    blocks = [own, mean, share * (links @ mean)]
+    if extremes:
+        linked = degree > 0
+        most, least = np.zeros((2, *own.shape), np.float32)
+        for place, column in enumerate(own.T):
+            around = np.ascontiguousarray(column)[adjacency.indices]
+            for block, extreme in ((most, np.maximum), (least, np.minimum)):
+                block[linked, place] = extreme.reduceat(around, adjacency.indptr[:-1][linked])
+        blocks += [most, least]
+    return np.hstack(blocks)

@@ -1,0 +1,99 @@
+"""ERM for the backbone `trees`: each epoch is one round of LightGBM's gradient boosting."""
+
+from typing import cast
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from hgss_tune.backbones.base import Backbone
+from hgss_tune.backbones.trees import TreesSettings
+from hgss_tune.graph import Graph
+from hgss_tune.methods.base import Logs, Method, TrainingSet
+from hgss_tune.settings import OptimSettings, Settings
+
+
+class Boosting(Method):
+    def __init__(
+        self, settings: Settings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+    ) -> None:
+        import lightgbm  # it takes seconds, and most runs have no trees
+
+        super().__init__(settings, backbone, data, optim)
+        trees = cast(TreesSettings, backbone.settings)
+        nodes, labels = data.nodes.cpu().numpy(), data.labels.cpu().numpy()
+        self._shares: Tensor | None = None
+        # A graph that comes later or elsewhere has other training labels around it, or none.
+        if trees.label_shares and not data.inductive:
+            adjacency = data.graph.arrays.undirected_adjacency()
+            self._shares = torch.from_numpy(
+                label_shares(adjacency, nodes, labels, data.num_classes)
+            )
+        parameters = {
+            "objective": "multiclass",
+            "num_class": data.num_classes,
+            "learning_rate": optim.lr,
+            "lambda_l2": optim.weight_decay,
+            "num_leaves": trees.leaves,
+            "min_data_in_leaf": trees.least_leaf,
+            "feature_fraction": trees.column_share,
+            "bagging_fraction": trees.node_share,
+            "bagging_freq": 1,
+            "extra_trees": trees.random_cuts,
+            "max_bin": 63,
+            "feature_pre_filter": False,  # or a tiny graph could be left without any column
+            "seed": int(torch.randint(2**31 - 1, (), device="cpu")),
+            "deterministic": True,
+            "force_col_wise": True,  # or it would choose by the clock
+            "num_threads": torch.get_num_threads(),
+            "verbosity": -1,
+        }
+        weights = data.weighted(torch.ones(len(nodes))).cpu().numpy()
+        table = self._table(self.stem(), data.nodes)
+        examples = lightgbm.Dataset(table, labels, weight=weights, params=parameters)
+        self.booster = lightgbm.Booster(parameters, examples)
+        self._sums: dict[tuple[Graph, int], _RunningSum] = {}
+
+    def step(self, stem: Tensor, epoch: int) -> Logs:
+        self.booster.update()
+        loss = self.booster.eval_train()[0][2]
+        return {"loss": torch.tensor(loss, device=self.data.graph.device)}
+
+    def predict(self, stem: Tensor, rows: Tensor | None) -> Tensor:
+        """Rows that recur only go through the trees that are new."""
+        key = self.data.graph, id(rows)
+        if key not in self._sums:
+            self._sums[key] = _RunningSum(rows, self._table(stem, rows), self.data.num_classes)
+        own, grown = self._sums[key], self.booster.current_iteration()
+        if grown > own.rounds:
+            new, threads = (own.rounds, grown - own.rounds), torch.get_num_threads()
+            own.logits += self.booster.predict(own.table, *new, raw_score=True, num_threads=threads)
+            own.rounds = grown
+        return torch.tensor(own.logits, dtype=torch.float32, device=self.data.graph.device)
+
+    def _table(self, stem: Tensor, rows: Tensor | None) -> np.ndarray:
+        columns = self.backbone.encode(stem, self.data.graph, rows).embeddings
+        if (shares := self._shares) is not None:
+            columns = torch.cat([columns, shares if rows is None else shares[rows.cpu()]], dim=1)
+        return columns.numpy()
+
+
+class _RunningSum:
+    def __init__(self, rows: Tensor | None, table: np.ndarray, num_classes: int) -> None:
+        self.rows = rows  # kept alive, as it is known by its id
+        self.table, self.logits, self.rounds = table, np.zeros((len(table), num_classes)), 0
+
+
+def label_shares(
+    adjacency: sp.csr_array, nodes: np.ndarray, labels: np.ndarray, num_classes: int
+) -> np.ndarray:
+    """Each class's share of the training labels one hop away, and two. NaN where there is none."""
+    known = np.zeros((adjacency.shape[0], num_classes))
+    known[nodes, labels] = 1
+    one_hop = adjacency @ known
+    # A node's own label returns over each of its edges. Counts are exact, so it leaves no trace.
+    two_hops = adjacency @ one_hop - np.diff(adjacency.indptr)[:, None] * known
+    with np.errstate(invalid="ignore"):
+        shares = [counts / counts.sum(axis=1, keepdims=True) for counts in (one_hop, two_hops)]
+    return np.hstack(shares, dtype=np.float32)
