@@ -16,6 +16,17 @@ torch.set_num_threads(1)
 MIRROR = os.environ.get("HGSS_DATA_MIRROR")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--few-figures", action="store_true", help="render only in tests of figures")
+
+
+@pytest.fixture(autouse=True)
+def rendering(request, monkeypatch):
+    """Turning figures into pixels is most of a tiny summary's time. They are built either way."""
+    if request.config.getoption("--few-figures") and not request.node.get_closest_marker("figures"):
+        monkeypatch.setattr("analysis.figures.rendered", lambda figure: (b"", b""))
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """In a parallel run, one process takes all tests that start Ray: two Rays would crowd it."""

@@ -7,6 +7,8 @@ from analysis.figures.canvas import few_enough
 from analysis.figures.search import importances
 from tests.analysis.made_up import benchmark_of, searched_result, study_result, trial
 
+pytestmark = pytest.mark.figures
+
 
 def axes_of(kind, *results):
     (drawing,) = KINDS[kind][1](benchmarks_of(results))

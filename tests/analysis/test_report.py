@@ -17,6 +17,8 @@ from analysis.report import write_report
 from hgss_tune.api import Results
 from tests.analysis.made_up import final_run, searched_result, study_result, trial
 
+pytestmark = pytest.mark.figures
+
 DATASET = '=1+1,"<img src=x onerror=alert(1)>" | $\\bad{ 5% #_&~^'
 VARIANT = "[bold]<img>*x* _y_ `z` $\\frac$ é 图\x1b[2J\n\\input{/no}"
 SHOWN_VARIANT = "[bold]<img>*x* _y_ `z` $\\frac$ é 图\\x1b[2J\\n\\input{/no}"
