@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import subprocess
 import sys
 import uuid
@@ -83,6 +84,8 @@ def background(command, folder, env=os.environ):
             stdout=file,
             stderr=file,
             start_new_session=True,
+            # A suite that a shell runs in the background ignores Ctrl-C, and would pass that on.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     started = Background(process, log, mark)
     try:

@@ -15,7 +15,7 @@ PROGRAMS = {
     "hgss-tune": "",
 }
 STAND_INS = {"pokec": "texas", "penn94": "cornell", "genius": "wisconsin", "actor": "cornell"}
-TINY = ["--trials", "1", "--epochs", "2", "--seeds", "1", "--set", "backbone.hidden=8"]
+TINY = ["--trials", "1", "--epochs", "2", "--seeds", "1"]
 
 
 def documented_commands():
@@ -37,7 +37,7 @@ def scaled_down(words):
     if words[0] == "search":
         if "--study" in words:
             words += ["--dataset", "texas", "--method", "erm", "--backbone", "linkx"]
-        words += TINY
+        words += TINY if "erm@trees" in words else [*TINY, "--set", "backbone.hidden=8"]
     if words[0] in ("search", "summarize") and "--dry-run" not in words:
         words += ["--cpus", "1", "--gpus", "0", "--device", "cpu"]
     return words

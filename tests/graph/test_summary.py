@@ -60,7 +60,7 @@ def test_both_is_the_normalised_features_beside_the_standardised_summary(sparse,
 
 
 def test_they_are_computed_once_and_only_when_asked_for(tmp_path):
-    path = write_npz(tmp_path / "once.npz", seed=77)
+    path = write_npz(tmp_path / "once.npz", seed=78)
     flags = "search", "--dataset", path, "--method", "hei", "--trials", 2, "--epochs", 2
     said = [
         call(*flags, "--set", f"train.inputs={inputs}", "--out", tmp_path / inputs).stderr
