@@ -1,6 +1,8 @@
 """Driving the real commands from outside, for tests and benchmarks."""
 
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 from hgss_tune.runs.folder import RunFolder
@@ -8,6 +10,13 @@ from hgss_tune.runs.journal import Trial, read_trials, spent
 
 ROOT = Path(__file__).resolve().parents[1]
 TUNE = [sys.executable, str(ROOT / "launch" / "tune.py")]
+
+
+def timed(command: list[str]) -> tuple[float, str]:
+    """Its seconds by the clock, and its output."""
+    started = time.perf_counter()
+    done = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True)
+    return time.perf_counter() - started, done.stdout
 
 
 def sleeping_search(run: Path, trials: int, seconds: float, trace: Path | None = None) -> list[str]:

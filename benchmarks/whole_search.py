@@ -7,10 +7,8 @@ so far. Like ours, it is spared Tune's log files and snapshots.
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +17,7 @@ import torch
 from tabulate import tabulate
 
 from benchmarks.baselines import baseline_epochs
-from benchmarks.commands import TUNE, finished_trials
+from benchmarks.commands import TUNE, finished_trials, timed
 from hgss_tune.data.library import open_dataset
 from hgss_tune.execution.hardware import Resources, local_hardware
 from hgss_tune.execution.ray.executor import ray_environment
@@ -94,18 +92,12 @@ def main() -> None:
     shared = ["--dataset", flags.dataset, "--trials", flags.trials, "--seed", flags.seed]
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder) / "run"
-        ours, _ = _timed([*TUNE, *shared, "--method", "erm", "--gpus", "0", "--out", str(run)])
+        ours, _ = timed([*TUNE, *shared, "--method", "erm", "--gpus", "0", "--out", str(run)])
         best = max(trial.value or 0 for trial in finished_trials(run).values())
         itself = [sys.executable, "-m", "benchmarks.whole_search"]
-        stock, output = _timed([*itself, *shared, "--stock-in", folder])
+        stock, output = timed([*itself, *shared, "--stock-in", folder])
     rows = [["stock", stock, 1, float(output.split()[-1])], ["hgss-tune", ours, stock / ours, best]]
     print(tabulate(rows, [flags.dataset, "seconds", "speed-up", "best validation"], floatfmt=".2f"))
-
-
-def _timed(command: list[str]) -> tuple[float, str]:
-    started = time.perf_counter()
-    done = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True)
-    return time.perf_counter() - started, done.stdout
 
 
 if __name__ == "__main__":
