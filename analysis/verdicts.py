@@ -121,12 +121,14 @@ def _evidence(comparison: Comparison, controlled: bool) -> str:
 def _attribution(control: Comparison, total: Comparison | None) -> str:
     """What the penalty did, and what the search did."""
     sentences = [f"{_PENALTY[control.verdict]}: {_points(control.test.estimate)}."]
+    sentences += _outlook(control)
     if total and (rest := difference(control.benchmark, control.baseline, total.baseline)):
+        more = "alone" if control.cell.model.declared.control_is_erm else "and what else it does"
         sentences.append(
-            f"Its settings alone, with the penalty off, give {_points(rest.test.estimate)} "
+            f"Its settings {more}, with the penalty off, give {_points(rest.test.estimate)} "
             f"against {total.baseline.model}."
         )
-    return " ".join([*sentences, *_outlook(control)])
+    return " ".join(sentences)
 
 
 def _outlook(comparison: Comparison) -> list[str]:

@@ -34,8 +34,7 @@ class Inpl(Method):
     fidelity = Fidelity.ADAPTED
     pinned_backbone = "anp"
     baselines = ("erm", "erm@linkx")
-    control = {"method.penalty_weight": 0.0}
-    control_is_erm = True
+    control = {"method.penalty_weight": 0.0}  # not ERM: a small cluster weighs like a large one
 
     members: Tensor
 
