@@ -15,7 +15,7 @@ import torch
 from tabulate import tabulate
 
 from benchmarks.random_curves import Recording, random_search
-from benchmarks.searches import EPOCHS, Curve, new_optimizer, search
+from benchmarks.searches import EPOCHS, Curve, Run, new_optimizer, search
 from hgss_tune.runs.record import Study, StudyKey, WarmStart
 from hgss_tune.search.pruning import Hyperband
 from hgss_tune.spaces.ranges import Interval
@@ -50,7 +50,7 @@ def replay(curves: list[Curve], pruner: Hyperband) -> list[Curve]:
     )
     optimizer = new_optimizer(study, 0)
     optimizer.pruner = pruner
-    recorded = ((curve.warmup, curve.scores) for curve in curves)
+    recorded = (Run(curve.warmup, curve.scores) for curve in curves)
     return search(optimizer, float("inf"), lambda trial: next(recorded), len(curves))
 
 

@@ -8,7 +8,7 @@ import optuna
 from benchmarks.searches import Curve, study_on, trained
 from hgss_tune.files import write_text
 from hgss_tune.runs.journal import Trial
-from hgss_tune.search.optimizer import distribution_of
+from hgss_tune.search.proposals import distribution_of
 from hgss_tune.settings import Value
 
 TRIALS = 100
@@ -26,7 +26,7 @@ def random_search(folder: Path, dataset: str, method: str, seed: int) -> Recordi
         for number in range(TRIALS):
             values = study.start | sampler.ask(ranges).params
             trial = Trial(number=number, values=values, seed=seed * TRIALS + number)
-            warmup, scores = trained(study, trial)
-            rows.append((values, warmup, list(scores)))
+            run = trained(study, trial)
+            rows.append((values, run.warmup, list(run.scores)))
         write_text(path, json.dumps(rows))
     return [(values, Curve(*curve)) for values, *curve in json.loads(path.read_bytes())]

@@ -52,33 +52,41 @@ def study_on(dataset: str, method: str) -> Study:
     return new_studies(request, wanted, {dataset: open_dataset(dataset)})[0]
 
 
-def trained(study: Study, trial: Trial) -> tuple[int, Iterator[float]]:
-    """A trial's warm-up, and its validation scores after it, computed as they are read."""
+@dataclass(frozen=True)
+class Run:
+    warmup: int
+    scores: Iterable[float]
+    """The validation scores after warm-up. They may be computed as they are read."""
+    epoch_work: Callable[[], float] = lambda: 0.0
+
+
+def trained(study: Study, trial: Trial) -> Run:
     keep_freed_memory()
     key = study.key
     config = RunConfig.resolve(key.backbone, key.method, trial.values, study.epochs)
-    training = Training(_task(key.dataset, config.train.feature_norm), config, trial.seed)
+    task = _task(key.dataset, config.train.feature_norm)
+    training = Training(task, config, trial.seed, count=True)
 
     def scores() -> Iterator[float]:
         with suppress(Diverged):
             yield from (e.curves["validation"] for e in training if e.after_warmup > 0)
 
-    return training.method.warmup_epochs, scores()
+    return Run(training.method.warmup_epochs, scores(), lambda: training.epoch_work)
 
 
 def search(
     optimizer: StudyOptimizer,
     budget: float,
-    run: Callable[[Trial], tuple[int, Iterable[float]]],
+    run: Callable[[Trial], Run],
     most_trials: int = 100_000,
 ) -> list[Curve]:
     """The curves of trials, as far as they ran, until `budget` epochs are spent."""
     curves: list[Curve] = []
     while budget > 0 and len(curves) < most_trials:
         trial = optimizer.ask()
-        warmup, scores = run(trial)
-        curve, state = Curve(warmup, []), "complete"
-        for score in scores:
+        own = run(trial)
+        curve, state = Curve(own.warmup, []), "complete"
+        for score in own.scores:
             if curve.epochs + 1 > budget:
                 break
             curve.scores.append(score)
@@ -87,7 +95,8 @@ def search(
             if at_rung and optimizer.should_prune(trial.number, reached, curve.best):
                 state = "pruned"
                 break
-        optimizer.tell(trial.number, state=state, value=curve.best)
+        work = {"epochs": curve.epochs, "epoch_work": own.epoch_work()}
+        optimizer.tell(trial.number, state=state, value=curve.best, **work)
         curves.append(curve)
         budget -= max(curve.epochs, 1)
     return curves

@@ -22,7 +22,7 @@ from hgss_tune.data.library import open_dataset
 from hgss_tune.execution.hardware import Resources, local_hardware
 from hgss_tune.execution.ray.executor import ray_environment
 from hgss_tune.graph import Graph, GraphArrays
-from hgss_tune.search.optimizer import distribution_of
+from hgss_tune.search.proposals import distribution_of
 from hgss_tune.spaces.builtin import Presets, builtin_space, default_values
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.task import Supervision

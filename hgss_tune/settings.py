@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 Value = bool | int | float | str
 FeatureNorm = Literal["none", "row", "standard"]
 Inputs = Literal["features", "summary", "both"]
-INPUTS = "train.inputs"
+INPUTS, WIDTH = "train.inputs", "backbone.hidden"
 
 
 class Settings(BaseModel):

@@ -34,6 +34,7 @@ class Job:
     rungs: tuple[int, ...] = ()
     """Epochs after warm-up at which the driver may prune it."""
     predict: bool = False
+    count_work: bool = False
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Report:
     new_epochs: list[Epoch] = field(default_factory=list)
     best: Epoch | None = None
     epochs: int = 0
+    epoch_work: float = 0.0
     seconds: float = 0.0
     training_seconds: float = 0.0
     """The part of `seconds` that was spent in epochs."""

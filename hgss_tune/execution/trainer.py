@@ -68,12 +68,12 @@ class Trainer:
         config = RunConfig.resolve(job.backbone, job.method, values, job.epochs)
         loaded = self._loaded(job.task.dataset, config.train)
         task = loaded.task(self.supervision_of(job.task))
-        training = Training(task, config, job.seed, job.predict)
+        training = Training(task, config, job.seed, job.predict, job.count_work)
         last_sent = time.perf_counter()
         for epoch in training:
             report.training_seconds += epoch.seconds
             report.new_epochs.append(epoch)
-            report.epochs = epoch.number
+            report.epochs, report.epoch_work = epoch.number, training.epoch_work
             if training.best is epoch:
                 report.best, report.seconds_to_best = epoch, report.training_seconds
             due = time.perf_counter() - last_sent > _SECONDS_BETWEEN_REPORTS

@@ -80,6 +80,8 @@ class Method(nn.Module, ABC):
 
     warmup_epochs: int = 0
     """Epochs before the method is fully at work. They count for no score, patience or pruning."""
+    untraced_work: float = 0.0
+    """What an epoch does outside torch, in the units of `training/work.py`."""
 
     def __init__(
         self,

@@ -13,6 +13,8 @@ from hgss_tune.graph import Graph
 from hgss_tune.methods.base import Logs, Method, TrainingSet
 from hgss_tune.settings import OptimSettings, Settings
 
+_WORK_PER_CELL, _WORK_PER_COLUMN, _WORK_PER_LEAF = 2, 1000, 15_000
+
 
 class Boosting(Method):
     def __init__(
@@ -54,6 +56,9 @@ class Boosting(Method):
         examples = lightgbm.Dataset(table, labels, weight=weights, params=parameters)
         self.booster = lightgbm.Booster(parameters, examples)
         self._sums: dict[tuple[Graph, int], _RunningSum] = {}
+        leaves = min(trees.leaves, len(table) / trees.least_leaf / 2)
+        tree = _WORK_PER_CELL * table.size + _WORK_PER_COLUMN * table.shape[1]
+        self.untraced_work = data.num_classes * (tree + _WORK_PER_LEAF * leaves)
 
     def step(self, stem: Tensor, epoch: int) -> Logs:
         self.booster.update()

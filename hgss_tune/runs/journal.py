@@ -36,6 +36,8 @@ class Trial(Stored):
     """The best validation score after warm-up, if the state is complete or pruned."""
     best_epoch: int = 0
     epochs: int = 0
+    epoch_work: float = 0.0
+    """Of its second epoch after warm-up, in the units of `training/work.py`. 0 if not counted."""
     seconds: float = 0.0
     training_seconds: float = 0.0
     ended_at: float = 0.0

@@ -79,6 +79,8 @@ class Study(Stored):
     """With `asked_ranges`, what the user said: it tells a new request from a new default."""
     joined: bool = False
     """Whether it was added to a run that already had studies."""
+    price: float = 0.0
+    """Points that twice the work of an epoch must gain. At 0, the search ignores its cost."""
 
     @property
     def components(self) -> set[str]:
@@ -100,12 +102,15 @@ class Study(Stored):
 
     @property
     def budget(self) -> int:
-        """`trials`, or the number of distinct configurations if that is smaller."""
-        distinct = sum(
+        return int(min(self.trials, self.distinct))
+
+    @property
+    def distinct(self) -> float:
+        """The number of configurations in its ranges."""
+        return sum(
             math.prod(allowed.size for allowed in unscoped(self.ranges, candidate).values())
             for candidate in self.candidates
         )
-        return int(min(self.trials, distinct))
 
 
 class Sweep(Stored):

@@ -132,7 +132,7 @@ def resumed(stored: RunRecord, new: Study, raise_only: bool) -> Study | None:
 
 
 def aligned(others: Sequence[Study], new: Study, own_budget: bool) -> Study:
-    """A study that joins a run takes its siblings' budget, epochs and shared ranges, to be fair."""
+    """A study that joins a run takes its siblings' budget, epochs, rule and shared ranges."""
     new = new.model_copy(update={"joined": bool(others)})
     siblings = [old for old in others if old.key.dataset == new.key.dataset]
     if not siblings:
@@ -145,6 +145,7 @@ def aligned(others: Sequence[Study], new: Study, own_budget: bool) -> Study:
     taken = {
         "trials": new.trials if own_budget else max(old.trials for old in siblings),
         "epochs": siblings[0].epochs,
+        "price": new.price if siblings[0].price else 0.0,
         "ranges": ranges,
         "start": clipped(new.start, ranges),
     }

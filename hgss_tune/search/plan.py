@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.errors import InputError, say
 from hgss_tune.runs.record import DEFAULT_SEEDS, DatasetRecord, Study
-from hgss_tune.search import auto
+from hgss_tune.search import auto, cost
 from hgss_tune.search.request import Request
 from hgss_tune.search.suitability import check_environments, check_pair, obstacle
 from hgss_tune.search.wanted import Wanted
 from hgss_tune.settings import Value
 from hgss_tune.spaces import builtin
 from hgss_tune.spaces.ranges import Range
-from hgss_tune.spaces.scopes import unscoped
+from hgss_tune.spaces.scopes import AUTO, unscoped
 from hgss_tune.training.config import RunConfig
 
 
@@ -39,9 +39,10 @@ def new_studies(
         seeds = request.seeds or DEFAULT_SEEDS
         splits = min(seeds, dataset.num_splits) if request.protocol == "nested" else 1
         for split in range(splits):
-            dataset.supervision(split, key.shift, request.metric)
+            known = dataset.supervision(split, key.shift, request.metric)
             on_split = key.model_copy(update={"tuning_split": split})
-            studies.append(study.model_copy(update={"key": on_split}))
+            price = cost.price_for(len(known.val_nodes))
+            studies.append(study.model_copy(update={"key": on_split, "price": price}))
     for name, shift in dict.fromkeys((item.key.dataset, item.key.shift) for item in wanted):
         _warn_of_final_splits(datasets[name], shift, request)
     return studies
@@ -71,9 +72,8 @@ def _usable(item: Wanted, dataset: Dataset) -> list[str]:
 def _on(backbone: str, study: Study, dataset: Dataset, presets: builtin.Presets) -> Study:
     """The study on one backbone, with its ranges and its first trial."""
     method = study.key.method
-    ranges = builtin.builtin_space(backbone, method, presets) | unscoped(
-        study.asked_ranges, backbone
-    )
+    ranges = builtin.builtin_space(backbone, method, presets, study.key.backbone == AUTO)
+    ranges |= unscoped(study.asked_ranges, backbone)
     start = clipped(builtin.default_values(backbone, method, presets), ranges)
     RunConfig.resolve(backbone, method, start, study.epochs)
     key = study.key.model_copy(update={"backbone": backbone})

@@ -82,6 +82,7 @@ class TrialSource:
             value=report.score,
             best_epoch=report.best.number if report.best else 0,
             epochs=report.epochs,
+            epoch_work=report.epoch_work,
             seconds=report.seconds,
             training_seconds=report.training_seconds,
             ended_at=time.time(),
@@ -106,7 +107,8 @@ def tuning_task(key: StudyKey) -> TaskKey:
 def _job(optimizer: StudyOptimizer, trial: Trial) -> Job:
     key, epochs, rungs = optimizer.study.key, optimizer.study.epochs, optimizer.pruner.rungs
     backbone, values = settled(key.backbone, trial.values)
-    return Job(tuning_task(key), backbone, key.method, values, epochs, trial.seed, rungs)
+    task = tuning_task(key)
+    return Job(task, backbone, key.method, values, epochs, trial.seed, rungs, count_work=True)
 
 
 def _start(optimizer: StudyOptimizer) -> Start:

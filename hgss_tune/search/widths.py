@@ -11,13 +11,11 @@ from hgss_tune.execution.packing import needed_bytes, room_for
 from hgss_tune.runs.record import Study, StudyKey
 from hgss_tune.search import auto
 from hgss_tune.search.plan import clipped
-from hgss_tune.settings import INPUTS, Value
+from hgss_tune.settings import INPUTS, WIDTH, Value
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.memory import graph_bytes, peak_bytes
 from hgss_tune.training.metrics import ACCURACY
-
-WIDTH = "backbone.hidden"
 
 
 def fitted(studies: Sequence[Study], dataset: Dataset, hardware: Hardware) -> list[Study]:
@@ -65,17 +63,10 @@ def _width_limits(studies: Sequence[Study]) -> Iterator[float]:
 def _narrowed(study: Study, limit: float, dataset: Dataset) -> Study:
     ranges = dict(study.ranges)
     if WIDTH in ranges:
-        ranges[WIDTH] = _up_to(ranges[WIDTH], limit)
+        ranges[WIDTH] = ranges[WIDTH].up_to(limit)
     start = clipped(study.start, ranges)
     peak = _estimate(study, start | _largest(ranges), dataset)
     return study.model_copy(update={"ranges": ranges, "start": start, "peak_bytes": peak})
-
-
-def _up_to(allowed: Range, limit: float) -> Range:
-    if isinstance(allowed, Choices):
-        kept = tuple(width for width in allowed.choices if float(width) <= limit)
-        return Choices(choices=kept or (min(allowed.choices),))
-    return allowed.model_copy(update={"high": int(max(min(allowed.high, limit), allowed.low))})
 
 
 def _largest(ranges: Mapping[str, Range]) -> dict[str, Value]:

@@ -11,6 +11,7 @@ from hgss_tune.data.library import dataset_traits
 from hgss_tune.settings import Value
 from hgss_tune.spaces import overrides
 from hgss_tune.spaces.ranges import Range
+from hgss_tune.spaces.scopes import AUTO
 from hgss_tune.toml_files import read_toml, validated
 from hgss_tune.training.config import RunConfig
 
@@ -46,9 +47,13 @@ def presets_for(dataset: str, traits: Sequence[str] | None = None) -> Presets:
     return validated(Presets, content, f"The presets of {dataset}")
 
 
-def builtin_space(backbone: str, method: str, presets: Presets | None = None) -> dict[str, Range]:
+def builtin_space(
+    backbone: str, method: str, presets: Presets | None = None, candidate: bool = False
+) -> dict[str, Range]:
+    """A `candidate` of `auto` also has the ranges that its file gives to all of them."""
     tables = [
         ("optim.toml", read_toml(FOLDER / "optim.toml")),
+        ("the ranges of auto", _component_table("backbones", AUTO) if candidate else {}),
         (f"the ranges of {backbone}", _component_table("backbones", backbone)),
         (f"the ranges of {method}", _component_table("methods", method)),
         ("the dataset's ranges", presets.ranges if presets else {}),

@@ -31,6 +31,10 @@ class Interval(BaseModel):
     def nearest(self, value: Value) -> Value:
         return min(max(type(self.low)(value), self.low), self.high)
 
+    def up_to(self, limit: float) -> "Interval":
+        """Its lowest value always stays."""
+        return self.model_copy(update={"high": self.nearest(min(limit, self.high))})
+
     def __str__(self) -> str:
         return f"{self.low:g} to {self.high:g}{' (log)' if self.log else ''}"
 
@@ -56,6 +60,11 @@ class Choices(BaseModel):
         if isinstance(value, str):
             return value if value in self.choices else self.choices[0]
         return min(self.choices, key=lambda choice: abs(float(choice) - value))
+
+    def up_to(self, limit: float) -> "Choices":
+        """Its lowest value always stays."""
+        kept = tuple(choice for choice in self.choices if float(choice) <= limit)
+        return Choices(choices=kept or (min(self.choices),))
 
     def __str__(self) -> str:
         return ", ".join(f"{c:g}" if isinstance(c, float) else str(c) for c in self.choices)

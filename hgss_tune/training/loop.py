@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import cast
 
 import numpy as np
@@ -22,6 +23,7 @@ from hgss_tune.training.config import RunConfig
 from hgss_tune.training.metrics import score
 from hgss_tune.training.process_state import seed_generators
 from hgss_tune.training.task import Supervision, Task, on_device
+from hgss_tune.training.work import WorkCounter
 
 
 class Diverged(ArithmeticError):
@@ -54,8 +56,12 @@ class Training:
     The task's graphs must carry the inputs and the norm that `config.train` asks for.
     """
 
-    def __init__(self, task: Task, config: RunConfig, seed: int, predict: bool = False) -> None:
-        self.task, self.config, self.predict = task, config, predict
+    def __init__(
+        self, task: Task, config: RunConfig, seed: int, predict: bool = False, count: bool = False
+    ) -> None:
+        self.task, self.config, self.predict, self.count = task, config, predict, count
+        self.epoch_work = 0.0
+        """Kept only with `count`, from the second epoch after warm-up on."""
         self.best: Epoch | None = None
         self.snapshot: Snapshot | None = None
         """Kept only with `predict`."""
@@ -63,6 +69,17 @@ class Training:
         self.method = build_method(task, config)
 
     def __iter__(self) -> Iterator[Epoch]:
+        epochs = self._epochs()
+        # The first also fills the graph's caches, unless an earlier training has.
+        yield from islice(epochs, self.method.warmup_epochs + 1)
+        if self.count:
+            with WorkCounter() as counter:
+                counted = list(islice(epochs, 1))
+            self.epoch_work = (counter.work + self.method.untraced_work) * len(counted)
+            yield from counted
+        yield from epochs
+
+    def _epochs(self) -> Iterator[Epoch]:
         method, known, device = self.method, self.task.supervision, self.task.graph.device
         val_graph = self.task.validation_graph or self.task.graph
         val_nodes = val_graph.rows("validation", known.val_nodes)

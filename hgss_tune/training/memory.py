@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges, summary
@@ -21,6 +20,7 @@ from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Diverged, Training
 from hgss_tune.training.process_state import borrowed
 from hgss_tune.training.task import Supervision, Task
+from hgss_tune.training.tracing import Tracer
 
 _STAND_IN_NODES = 256
 
@@ -102,7 +102,7 @@ def _trace(task: Task, config: RunConfig) -> np.ndarray:
     return np.array(allocations.timeline, np.float64)
 
 
-class _Allocations(TorchDispatchMode):
+class _Allocations(Tracer):
     """Records the bytes of the storages that operations have made and that are still alive."""
 
     def __init__(self) -> None:
@@ -110,21 +110,13 @@ class _Allocations(TorchDispatchMode):
         self.alive: dict[int, int] = {}
         self.timeline: list[int] = []
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # nothing here is compiled, and importing the compiler takes seconds
-
-    def __torch_dispatch__(
-        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        result = func(*args, **(kwargs or {}))
-        inputs = {id(storage) for storage in _storages((args, kwargs))}
+    def saw(self, operation: Any, inputs: Any, result: Any) -> None:
+        given = {id(storage) for storage in _storages(inputs)}
         for storage in _storages(result):
-            if id(storage) not in inputs and id(storage) not in self.alive:
+            if id(storage) not in given and id(storage) not in self.alive:
                 self.alive[id(storage)] = storage.nbytes()
                 weakref.finalize(storage, self.alive.pop, id(storage))
         self.timeline.append(sum(self.alive.values()))
-        return result
 
 
 def _storages(values: Any) -> list[torch.UntypedStorage]:
