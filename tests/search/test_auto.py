@@ -38,9 +38,10 @@ def spend(study, count, score=lambda values: 0.0):
     return [trial.values for trial in optimizer.finished]
 
 
-def test_each_candidate_is_searched_as_it_would_be_alone_and_starts_at_its_default(graph):
+def test_each_candidate_has_its_own_ranges_and_all_inputs_and_starts_at_its_default(graph):
     space = {"backbone.hidden": [8, 16], "method.num_envs": 3}
     study = study_on(graph, method="hei", space=space)
+    space["train.inputs"] = ["features", "summary", "both"]
     alone = {name: study_on(graph, name, "hei", space) for name in study.candidates}
     assert len(alone) > 3
     for part in auto.parts(study):
@@ -54,24 +55,51 @@ def test_each_candidate_is_searched_as_it_would_be_alone_and_starts_at_its_defau
         assert all(allowed.contains(values[k]) for k, allowed in alone[backbone].ranges.items())
 
 
+def test_trees_open_the_search_unless_the_method_needs_gradients(graph, capsys):
+    assert spend(study_on(graph), 1)[0]["backbone.name"] == "trees"
+    assert "trees" not in study_on(graph, method="hei").candidates
+    assert "leaves out trees" in capsys.readouterr().err
+
+
+def test_a_candidate_tries_its_default_on_all_inputs_before_anything_else(graph):
+    trials = spend(study_on(graph, space={"backbone.name": ["mlp", "gcn"]}), 6)
+    first = trials[0] | {"train.inputs": "features"}
+    expected = [first | {"train.inputs": inputs} for inputs in ("features", "summary", "both")]
+    assert [values for values in trials if values["backbone.name"] == "mlp"] == expected
+
+
+def test_a_trial_is_pruned_against_its_own_backbone_only(graph):
+    study = study_on(graph, space={"backbone.name": ["mlp", "gcn"]})
+    optimizer, pruned = StudyOptimizer(InMemoryStorage(), study, 0), []
+    for _ in range(20):
+        trial = optimizer.ask()
+        score = 90.0 if trial.values["backbone.name"] == "mlp" else 20.0
+        pruned.append(optimizer.should_prune(trial.number, 10, score))
+        optimizer.tell(trial.number, state="complete", value=score)
+    assert not any(pruned)
+
+
 def test_all_methods_start_on_the_same_random_backbones(graph):
-    erm, hei = (spend(study_on(graph, method=method), 18) for method in ("erm", "hei"))
+    networks = {"backbone.name": ["mlp", "gcn", "linkx"]}
+    erm, hei = (spend(study_on(graph, "auto", method, networks), 18) for method in ("erm", "hei"))
     assert [{key: own[key] for key in other} for own, other in zip(hei, erm, strict=True)] == erm
 
 
 def test_the_search_homes_in_on_a_backbone_and_then_on_its_settings(graph):
     def score(values):
-        return 10 * (values["backbone.name"] == "sage") - abs(values["backbone.dropout"] - 0.7)
+        sage = values["backbone.name"] == "sage"
+        return 10 - abs(values["backbone.dropout"] - 0.7) if sage else 5 - len(values) / 10
 
-    late = spend(study_on(graph), 80, score)[40:]
+    late = spend(study_on(graph), 90, score)[40:]
     sage = [values for values in late if values["backbone.name"] == "sage"]
-    # Random draws would give one in six, and a quarter of those in that band.
+    # Random draws would give one in seven, and a quarter of those in that band.
     assert len(sage) > 20
     assert sum(values["backbone.dropout"] > 0.6 for values in sage) > len(sage) / 2
 
 
 def test_a_small_grid_is_the_sum_of_the_candidates_grids(graph):
     fixed = {"optim.lr": 0.01, "optim.weight_decay": 0, "train.feature_norm": "none"}
+    fixed["train.inputs"] = "features"
     grid = {"name": ["link", "mlp"], "hidden": [8, 16, 32], "layers": 2, "dropout": 0}
     study = study_on(graph, space={**fixed, "backbone": grid})
     assert study.budget == 4

@@ -1,0 +1,43 @@
+import pytest
+
+from hgss_tune.training.config import RunConfig
+from hgss_tune.training.loop import Training
+from tests.graphs import small_task
+from tests.pairs import PAIRS, short_training
+
+
+def work(task, backbone, values=(), epochs=3):
+    run = Training(task, RunConfig.resolve(backbone, "erm", dict(values), epochs), 0, count=True)
+    list(run)
+    return run.epoch_work
+
+
+@pytest.mark.parametrize(("method", "backbone"), [*PAIRS, ("erm", "trees")])
+def test_counting_changes_no_number_and_does_not_depend_on_what_trained_before(method, backbone):
+    task, config = small_task(), short_training(small_task(), method, backbone).config
+
+    def trained(count):
+        run = Training(task, config, 0, count=count)
+        return [epoch.curves for epoch in run], run.epoch_work
+
+    first, plain, later = map(trained, (True, False, True))
+    assert first == later
+    assert first[0] == plain[0]
+    assert first[1] > plain[1] == 0
+
+
+@pytest.mark.parametrize(
+    ("backbone", "setting", "small", "large"),
+    [
+        ("linkx", "backbone.hidden", 32, 512),
+        ("gcn", "backbone.layers", 1, 8),
+        ("trees", "backbone.leaves", 3, 30),
+    ],
+)
+def test_a_larger_model_is_more_work(backbone, setting, small, large):
+    task = small_task(nodes=2000)
+    assert work(task, backbone, {setting: large}) > work(task, backbone, {setting: small})
+
+
+def test_a_single_epoch_is_not_counted():
+    assert work(small_task(), "trees", epochs=1) == 0
