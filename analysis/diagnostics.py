@@ -66,7 +66,7 @@ def unequal_ranges(benchmark: Benchmark) -> Iterator[Remark]:
         keys = dict.fromkeys(key for _, study in studies for key in study.start)
         for key in (key for key in keys if not key.startswith("method.")):
             users: dict[str, dict[str, None]] = {}
-            for model, study in studies:
+            for model, study in (pair for pair in studies if pair[1].concerns(key)):
                 users.setdefault(range_text(study, key), {})[str(model)] = None
             if len(users) > 1:
                 text = "; ".join(f"{text} for {', '.join(own)}" for text, own in users.items())

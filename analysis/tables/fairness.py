@@ -71,15 +71,22 @@ def unequal_treatment(benchmark: Benchmark) -> Remarks:
     remarks += unequal_ranges(benchmark)
     for backbone, cells in grouped(benchmark.cells.values(), lambda c: c.model.backbone).items():
         studies = [study for cell in cells for study in cell.studies]
-        apart = len({study.folder for study in studies}) > 1
-        if len(cells) > 1 and (apart or studies[0].run.selection == "own-finalists"):
-            cause = "They are in different runs" if apart else "The run began under that rule"
+        if len(cells) > 1 and (cause := _why_apart(studies)):
             text = f"{cause}, so a difference between them holds the luck of their searches."
             remarks.append(Remark(f"The methods on {backbone}", "own finalists", text))
     if not remarks and len(benchmark.cells) > 1:
         text = "They had the same budget and, on each backbone, the same ranges and finalists."
         remarks.append(Remark("All studies", "equal", text))
     return Remarks(f"Equal treatment: {benchmark.title}", remarks)
+
+
+def _why_apart(studies: Sequence[StudyResult]) -> str | None:
+    """Why methods on one backbone did not share their finalists, if they did not."""
+    if len({result.folder for result in studies}) > 1:
+        return "They are in different runs"
+    if len({tuple(result.study.candidates) for result in studies}) > 1:
+        return "They have different candidates"
+    return "The run began under that rule" if studies[0].run.selection == "own-finalists" else None
 
 
 def versions_table(results: Sequence[StudyResult]) -> Table:

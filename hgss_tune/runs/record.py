@@ -92,6 +92,10 @@ class Study(Stored):
         """The values of `backbone.name`: None alone, unless the backbone is `auto`."""
         return self.ranges[NAME].corners() if self.key.backbone == AUTO else [None]
 
+    def concerns(self, key: str) -> bool:
+        """Unless the setting belongs to a candidate of `auto` that this study does not have."""
+        return any(unscoped({key: None}, name) for name in self.candidates) or key == NAME
+
     def possible(self, setting: str) -> set[Value]:
         """The choices, or the ends of the range, that a trial's setting may take."""
         keys = [key for key in self.start if plain(key) == setting]

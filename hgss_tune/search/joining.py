@@ -8,9 +8,11 @@ from hgss_tune.runs.record import RunRecord, Study, StudyKey
 from hgss_tune.search.plan import clipped
 from hgss_tune.search.request import Request
 from hgss_tune.search.wanted import Wanted, layered, study_keys
+from hgss_tune.settings import Value
 from hgss_tune.spaces import overrides
 from hgss_tune.spaces.overrides import Override
 from hgss_tune.spaces.scopes import NAME, plain
+from hgss_tune.training.config import former_values
 
 _Difference = tuple[str, object, object]
 
@@ -111,7 +113,7 @@ def refuse_contradictions(stored: RunRecord, asked: RunRecord) -> None:
             if old.key.dataset == new.key.dataset and old.asked_epochs != new.asked_epochs:
                 differences.append((f"--epochs on {old.key.dataset}", old.epochs, new.epochs))
             if old.key == new.key:
-                keys = {*old.asked_ranges, *new.asked_ranges}
+                keys = {key for key in {*old.asked_ranges, *new.asked_ranges} if old.concerns(key)}
             else:
                 keys = set() if new.key in held else _shared_keys(old, new)
             differences += [
@@ -137,8 +139,11 @@ def aligned(others: Sequence[Study], new: Study, own_budget: bool) -> Study:
     siblings = [old for old in others if old.key.dataset == new.key.dataset]
     if not siblings:
         return new
-    ranges = dict(new.ranges)
+    ranges, start = dict(new.ranges), dict(new.start)
     for old in reversed(siblings):
+        for key, former in _added_since(old, new).items():
+            start[key] = former
+            ranges.pop(key, None)
         # Not the candidates of `auto`: this study has no ranges for others than its own.
         shared = _shared_keys(old, new) & old.ranges.keys() - {NAME}
         ranges |= {key: old.ranges[key] for key in sorted(shared)}
@@ -147,9 +152,20 @@ def aligned(others: Sequence[Study], new: Study, own_budget: bool) -> Study:
         "epochs": siblings[0].epochs,
         "price": new.price if siblings[0].price else 0.0,
         "ranges": ranges,
-        "start": clipped(new.start, ranges),
+        "start": clipped(start, ranges),
     }
     return new.model_copy(update=taken)
+
+
+def _added_since(old: Study, new: Study) -> dict[str, Value]:
+    """The shared settings that `old` is older than, with the values that it runs under."""
+    if old.key.backbone != new.key.backbone:
+        return {}
+    unasked = (key for key in new.start if key not in old.start and key not in new.asked_ranges)
+    former = {k: v for k, v in former_values().items() if not k.startswith("method.")}
+    return {
+        key: former[plain(key)] for key in unasked if plain(key) in former and old.concerns(key)
+    }
 
 
 def _shared_keys(one: Study, other: Study) -> set[str]:

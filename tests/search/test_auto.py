@@ -8,12 +8,14 @@ import pytest
 from optuna.storages import InMemoryStorage
 
 from benchmarks.commands import finished_trials
+from hgss_tune.api import search
 from hgss_tune.data.library import open_dataset
+from hgss_tune.runs.folder import RunFolder
 from hgss_tune.search import auto, plan
 from hgss_tune.search.optimizer import StudyOptimizer
 from hgss_tune.search.request import Request
 from hgss_tune.search.wanted import wanted_studies
-from hgss_tune.spaces import overrides
+from hgss_tune.spaces import builtin, overrides
 from hgss_tune.spaces.scopes import settled
 from hgss_tune.training.config import RunConfig
 from tests.commands import call, write_npz
@@ -146,3 +148,42 @@ def test_it_runs_resumes_warm_starts_and_its_choice_replays(graph, tmp_path):
     call("search", "--dataset", other, *flags, "--trials", 3, "--warm-start", run, "--out", warm)
     top = max(finished_trials(run).values(), key=lambda trial: (trial.value, -trial.number))
     assert top.values in [trial.values for trial in finished_trials(warm).values()]
+
+
+def test_a_run_from_before_trees_inputs_and_prices_resumes_and_is_joined_on_its_terms(
+    graph, tmp_path
+):
+    out = tmp_path / "run"
+    same = {
+        "dataset": graph,
+        "backbone": "auto",
+        "epochs": 2,
+        "set": {"optim.lr": 0.02},
+        "out": out,
+    }
+    with pytest.MonkeyPatch.context() as earlier:
+        table = builtin._component_table
+        networks = {"backbone": {"name": ["mlp", "gcn"]}}
+        earlier.setattr(
+            builtin, "_component_table", lambda *n: networks if "auto" in n else table(*n)
+        )
+        search(method="erm", trials=2, **same)
+    record = json.loads((out / "run.json").read_text())
+    [old] = record["studies"]
+    del old["price"], old["start"]["mlp/train.inputs"], old["start"]["gcn/train.inputs"]
+    (out / "run.json").write_text(json.dumps(record))
+
+    assert len(search(method="erm", trials=3, **same).trials) == 3
+    search(method="vrex", trials=1, **same)
+    erm, vrex = RunFolder(out).read().studies
+    assert (erm.price, vrex.price) == (0, 0)
+    assert "gcn/train.inputs" not in vrex.ranges
+    assert vrex.start["gcn/train.inputs"] == "features"
+
+
+def test_the_report_says_once_that_only_erm_had_trees(graph, tmp_path):
+    own = {"space": {"backbone.name": ["trees", "mlp"]}, "trials": 2, "epochs": 2, "seeds": 1}
+    search(graph, method="erm,vrex", backbone="auto", out=tmp_path / "run", **own).summarize()
+    appendix = (tmp_path / "run" / "report" / "appendix.md").read_text()
+    assert appendix.count("unequal ranges") == 1
+    assert "They have different candidates" in appendix
