@@ -25,6 +25,12 @@ class Difference:
         two_searches = self.cell.model != self.baseline.model
         return two_searches and any(map(self.benchmark.short_of_budget, (self.cell, self.baseline)))
 
+    @property
+    def unequal_candidates(self) -> bool:
+        one, other = (cell.studies[0].study for cell in (self.cell, self.baseline))
+        alike = one.key.backbone == other.key.backbone
+        return alike and set(one.candidates) != set(other.candidates)
+
 
 @dataclass(frozen=True)
 class Comparison(Difference):

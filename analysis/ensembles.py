@@ -5,6 +5,7 @@ from itertools import chain, zip_longest
 
 import numpy as np
 import torch
+from scipy.special import softmax
 
 from hgss_tune.runs.final_store import FinalStore
 from hgss_tune.runs.finals import Blend, Rerun
@@ -35,7 +36,8 @@ def good_trials(backbone: str, trials: Sequence[Trial]) -> list[Trial]:
 
 def blend(store: FinalStore, reruns: Sequence[Rerun], known: Supervision) -> Blend:
     """Of completed trainings on the split that `known` is of."""
-    candidates = np.stack([store.probabilities([(own, 1)])[known.val_nodes] for own in reruns])
+    stored = [store.validation_logits(own, known.val_nodes) for own in reruns]
+    candidates = softmax(np.array(stored, np.float64), axis=2)
     weights = greedy_weights(candidates, known.val_labels, metric_named(known.metric).by_class)
     logits = torch.from_numpy(as_logits(np.tensordot(weights, candidates, 1)))
     validation = score(known.metric, logits, torch.from_numpy(known.val_labels), known.positive)

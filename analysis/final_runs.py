@@ -49,7 +49,7 @@ class StudyFinals:
             (sweep.setting, value)
             for sweep in run.sweeps
             if sweep.method == key.method and not key.variant
-            if all(sweep.setting in part.start for part in auto.parts(study))
+            if any(sweep.setting in part.start for part in auto.parts(study))
             for value in sweep.values
         ]
         self._members = ensembles.good_trials(key.backbone, trials) if ensemble else []
@@ -98,8 +98,10 @@ class StudyFinals:
         return [rerun.model_copy(update={"control": self._control}) for rerun in self.choice.finals]
 
     def sweep_reruns(self) -> list[Rerun]:
-        finals = self.final_reruns()
-        return [rerun.model_copy(update={"change": c}) for c in self._changes for rerun in finals]
+        """None for a setting that the backbone which `auto` chose does not have."""
+        finals, chosen = self.final_reruns(), self.choice.values if self.choice else {}
+        changes = [change for change in self._changes if change[0] in chosen]
+        return [rerun.model_copy(update={"change": c}) for c in changes for rerun in finals]
 
     def member_reruns(self) -> list[list[Rerun]]:
         """For each final run, the candidates of its ensemble: itself, and good trials beside it."""
@@ -114,8 +116,7 @@ class StudyFinals:
         """Makes and saves the ensemble, once nothing is missing."""
         key, blends = self.study.key, []
         for reruns in self.member_reruns():
-            results = filter(None, map(self.store.result, reruns))
-            if complete := [result.rerun for result in results if result.state == "complete"]:
+            if complete := [r for r in reruns if self.store.result(r) and self.store.has_logits(r)]:
                 metric = self._run.datasets[key.dataset].metric
                 known = dataset.supervision(complete[0].split, key.shift, metric)
                 blends.append(ensembles.blend(self.store, complete, known))
@@ -147,9 +148,10 @@ class StudyFinals:
     def keep(self, rerun: Rerun, job: Job, report: Report) -> None:
         if report.ending == "failed":
             self.errors[rerun] = report.error
-        logits = report.snapshot.logits if report.snapshot else None
+        snapshot = report.snapshot
+        logits, sealed = (snapshot.logits, snapshot.validation_logits) if snapshot else (None, None)
         files = plugins.files_behind({job.backbone, job.method})
-        self.store.save_result(_result(rerun, report), logits, files)
+        self.store.save_result(_result(rerun, report), logits, files, sealed)
 
     def _selection_reruns(self) -> list[Rerun]:
         return list(dict.fromkeys(rerun for _, reruns in self._selection for rerun in reruns))

@@ -115,6 +115,8 @@ def _evidence(comparison: Comparison, controlled: bool) -> str:
         sentences.append("Its penalty ended up nil, so this may only compare two searches of ERM.")
     if comparison.unequal_budgets:
         sentences.append("The budgets are unequal or unspent.")
+    if comparison.unequal_candidates:
+        sentences.append("They chose among different backbones.")
     return " ".join(sentences)
 
 

@@ -122,10 +122,12 @@ def test_a_search_makes_the_same_trials_and_choices(twins, tmp_path, executor):
     for twin in twins:
         out, machine = tmp_path / twin.name, ("--cpus", 1, "--gpus", 0)
         flags = "--backbone", "auto", "--method", "inpl", "--trials", 5, "--epochs", 4, "--seeds", 1
-        flags += "--set", "backbone.hidden=8", "--summarize", "--out", out
+        flags += "--set", "backbone.hidden=8", "--summarize", "--ensemble", "--out", out
         said = call("search", "--dataset", twin.name, *flags, *machine, executor=executor).stderr
         [choice] = (json.loads(path.read_text()) for path in out.glob("final/*/choice.json"))
         outcomes.append(([(t.values, t.value) for t in finished_trials(out).values()], choice))
+        for name in ("ensemble.json", "*.validation.npy"):
+            outcomes[-1] += (min(out.glob(f"final/*/{name}")).read_bytes(),)
     assert outcomes[0] == outcomes[1]
     assert "leaves out linkx" in said
     assert {values["backbone.name"] for values, _ in outcomes[0][0]} == {

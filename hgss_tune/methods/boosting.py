@@ -14,6 +14,7 @@ from hgss_tune.methods.base import Logs, Method, TrainingSet
 from hgss_tune.settings import OptimSettings, Settings
 
 _WORK_PER_CELL, _WORK_PER_COLUMN, _WORK_PER_LEAF = 2, 1000, 15_000
+_FOLDS = 5
 
 
 class Boosting(Method):
@@ -93,12 +94,18 @@ class _RunningSum:
 def label_shares(
     adjacency: sp.csr_array, nodes: np.ndarray, labels: np.ndarray, num_classes: int
 ) -> np.ndarray:
-    """Each class's share of the training labels one hop away, and two. NaN where there is none."""
+    """Each class's share of the training labels one hop away, and two. NaN where there is none.
+
+    A node's own label returns to it over two hops. Leaving out that one alone would still betray
+    it, by a slightly lower share than the others around its hub have. So its whole fold goes.
+    """
     known = np.zeros((adjacency.shape[0], num_classes))
     known[nodes, labels] = 1
     one_hop = adjacency @ known
-    # A node's own label returns over each of its edges. Counts are exact, so it leaves no trace.
-    two_hops = adjacency @ one_hop - np.diff(adjacency.indptr)[:, None] * known
+    two_hops = adjacency @ one_hop
+    for fold in (nodes[first::_FOLDS] for first in range(_FOLDS)):
+        rows = adjacency[fold]
+        two_hops[fold] -= rows @ (rows.T @ known[fold])  # counts are exact, so no trace is left
     with np.errstate(invalid="ignore"):
         shares = [counts / counts.sum(axis=1, keepdims=True) for counts in (one_hop, two_hops)]
     return np.hstack(shares, dtype=np.float32)

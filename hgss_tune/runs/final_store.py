@@ -20,6 +20,7 @@ from hgss_tune.settings import Value
 Record = TypeVar("Record", bound=Stored)
 
 _RESULT, _LOGITS, _SCORES = ".json", ".npy", ".test.json"
+_VALIDATION = ".validation.npy"
 
 
 class FinalStore:
@@ -64,6 +65,11 @@ class FinalStore:
     def logits(self, rerun: Rerun) -> np.ndarray:
         return np.load(self._file(rerun, _LOGITS))
 
+    def validation_logits(self, rerun: Rerun, nodes: np.ndarray) -> np.ndarray:
+        """An inductive task keeps them apart, as its validation graph gave them."""
+        apart = self._file(rerun, _VALIDATION)
+        return np.load(apart) if apart.exists() else self.logits(rerun)[nodes]
+
     def ensemble(self) -> Ensemble | None:
         for found in filter(None, (_read(p / "ensemble.json", Ensemble) for p in self._places)):
             reruns = (rerun for blend in found.blends for rerun, _ in blend.members)
@@ -83,18 +89,23 @@ class FinalStore:
         _write(self._writable / "choice.json", choice)
 
     def save_result(
-        self, result: RerunResult, logits: np.ndarray | None, plugins: Iterable[str] = ()
+        self,
+        result: RerunResult,
+        logits: np.ndarray | None,
+        plugins: Iterable[str] = (),
+        validation_logits: np.ndarray | None = None,
     ) -> None:
         """The result is the first to go and the last to come: where it is, the rest is its own."""
         name = result.rerun.name
         if result.state == "failed":  # an error is no result: stored, it would never run again
             self._failed[name] = result
             return
-        for suffix in (_RESULT, _SCORES, _LOGITS):
+        for suffix in (_RESULT, _SCORES, _LOGITS, _VALIDATION):
             (self._writable / f"{name}{suffix}").unlink(missing_ok=True)
-        if logits is not None:
-            with replacing(self._writable / f"{name}{_LOGITS}") as file:
-                np.save(file, logits)
+        for suffix, array in [(_LOGITS, logits), (_VALIDATION, validation_logits)]:
+            if array is not None:
+                with replacing(self._writable / f"{name}{suffix}") as file:
+                    np.save(file, array)
         origin = self._origin(result.rerun, plugins)
         _write(self._writable / f"{name}{_RESULT}", result.model_copy(update={"origin": origin}))
 

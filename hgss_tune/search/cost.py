@@ -37,6 +37,12 @@ def affordable(ranges: Mapping[str, Range], leader: Trial | None) -> dict[str, R
     return {**ranges, WIDTH: ranges[WIDTH].up_to(max(NARROW, step))}
 
 
+def narrowed(values: Mapping[str, Value], ranges: Mapping[str, Range]) -> dict[str, Value]:
+    if WIDTH not in ranges:
+        return dict(values)
+    return {**values, WIDTH: affordable(ranges, None)[WIDTH].nearest(values[WIDTH])}
+
+
 def wider(widths: Range, width: Value) -> Value:
     """The next choice or, in an interval, twice the width. The widest stays as it is."""
     if isinstance(widths, Choices):

@@ -21,7 +21,7 @@ from hgss_tune.search.wanted import wanted_studies, wanted_sweeps
 from hgss_tune.search.warm_start import EarlierRun
 from hgss_tune.search.widths import fitted
 from hgss_tune.spaces import plugins
-from hgss_tune.spaces.scopes import settled
+from hgss_tune.spaces.scopes import NAME, settled
 
 _RECORDED_PACKAGES = ("hgss-tune", "torch", "ray", "optuna", "numpy", "scipy")
 
@@ -93,7 +93,7 @@ class Search:
             dataset = self.datasets[name]
             for wide, study in zip(group, fitted(group, dataset, hardware), strict=True):
                 for key, allowed in study.ranges.items():
-                    if allowed != wide.ranges[key]:
+                    if key != NAME and allowed != wide.ranges[key]:
                         say(f"{study.key}: to fit in memory, {key} is {allowed}.")
                 warm = self.earlier.starts_for(study, dataset.fingerprint) if self.earlier else ()
                 if self.earlier and not warm:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from hgss_tune.errors import InputError
 from hgss_tune.runs.record import RunRecord, Study, StudyKey
+from hgss_tune.search import auto
 from hgss_tune.search.plan import clipped
 from hgss_tune.search.request import Request
 from hgss_tune.search.wanted import Wanted, layered, study_keys
 from hgss_tune.settings import Value
 from hgss_tune.spaces import overrides
 from hgss_tune.spaces.overrides import Override
-from hgss_tune.spaces.scopes import NAME, plain
+from hgss_tune.spaces.scopes import AUTO, NAME, plain
 from hgss_tune.training.config import former_values
 
 _Difference = tuple[str, object, object]
@@ -139,6 +140,10 @@ def aligned(others: Sequence[Study], new: Study, own_budget: bool) -> Study:
     siblings = [old for old in others if old.key.dataset == new.key.dataset]
     if not siblings:
         return new
+    for old in (old for old in siblings if old.key.backbone == new.key.backbone == AUTO):
+        common = [auto.part(new, name) for name in old.candidates if name in new.candidates]
+        if common and NAME not in {*old.own_keys, *new.own_keys, *new.asked_ranges}:
+            new = auto.with_parts(new, common)
     ranges, start = dict(new.ranges), dict(new.start)
     for old in reversed(siblings):
         for key, former in _added_since(old, new).items():

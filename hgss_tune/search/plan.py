@@ -1,6 +1,7 @@
 """From a request to studies, as they would be in an empty run."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.errors import InputError, say
@@ -34,7 +35,9 @@ def new_studies(
             own_keys=item.own_keys,
             asked_epochs=request.epochs,
         )
-        parts = [_on(backbone, blank, dataset, presets) for backbone in _usable(item, dataset)]
+        parts = [
+            _on(backbone, blank, dataset, presets) for backbone in _usable(item, wanted, dataset)
+        ]
         study = auto.with_parts(blank, parts)
         seeds = request.seeds or DEFAULT_SEEDS
         splits = min(seeds, dataset.num_splits) if request.protocol == "nested" else 1
@@ -57,12 +60,23 @@ def _warn_of_final_splits(dataset: Dataset, shift: str, request: Request) -> Non
             break
 
 
-def _usable(item: Wanted, dataset: Dataset) -> list[str]:
-    """`auto` leaves out the candidates that cannot work, as long as one is left."""
-    method = item.key.method
-    reasons = {name: obstacle(name, method, dataset) for name in item.backbones}
+def _usable(item: Wanted, wanted: Sequence[Wanted], dataset: Dataset) -> list[str]:
+    """`auto` leaves out the candidates that cannot work, as long as one is left.
+
+    It also leaves out those that a rival cannot use, or their verdict would be about backbones.
+    """
+    key = item.key
+    reasons = {name: obstacle(name, key.method, dataset) for name in item.backbones}
     if all(reasons.values()):
-        check_pair(item.backbones[0], method, dataset)
+        check_pair(item.backbones[0], key.method, dataset)
+    rivals = [w for w in wanted if (w.key.dataset, w.key.backbone) == (key.dataset, key.backbone)]
+    for rival, name in product(rivals, item.backbones):
+        spare = not reasons[name] and list(reasons.values()).count(None) > 1
+        if spare and name in rival.backbones and obstacle(name, rival.key.method, dataset):
+            reasons[name] = (
+                f"{rival.key.method} cannot use it, and both must have the same candidates. "
+                f"For a row of its own, add {key.method}@{name} to --method."
+            )
     for name, reason in reasons.items():
         if reason:
             say(f"{item.key} leaves out {name}: {reason}")
@@ -75,6 +89,8 @@ def _on(backbone: str, study: Study, dataset: Dataset, presets: builtin.Presets)
     ranges = builtin.builtin_space(backbone, method, presets, study.key.backbone == AUTO)
     ranges |= unscoped(study.asked_ranges, backbone)
     start = clipped(builtin.default_values(backbone, method, presets), ranges)
+    if study.key.backbone == AUTO:
+        start = cost.narrowed(start, ranges)
     RunConfig.resolve(backbone, method, start, study.epochs)
     key = study.key.model_copy(update={"backbone": backbone})
     part = study.model_copy(update={"key": key, "ranges": ranges, "start": start})

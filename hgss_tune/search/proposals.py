@@ -54,8 +54,11 @@ def _offers(part: Study, trials: Sequence[Trial], startup: int, seed: int) -> It
     """For one backbone, in order of preference."""
     # Not seeded by the study, so that all methods start on the same random backbones.
     draws = (derived_seed(seed, "sampler", len(trials), attempt) for attempt in count())
+    # A wide default is tried narrow as well, or it might lead without its width having paid.
+    narrow = cost.narrowed(part.start, part.ranges) if part.price else part.start
+    yield narrow
     if INPUTS in part.ranges:
-        yield from (part.start | {INPUTS: inputs} for inputs in part.ranges[INPUTS].corners())
+        yield from (narrow | {INPUTS: inputs} for inputs in part.ranges[INPUTS].corners())
     history, leader = [], None
     if sum(trial.state != "interrupted" for trial in trials) >= startup:
         history = list(zip(trials, cost.worths(trials, part.price), strict=True))
@@ -78,7 +81,7 @@ def _nudged(values: Values, ranges: Mapping[str, Range], seed: int) -> Values:
 
 
 def _near(allowed: Range, value: Value, draw: random.Random) -> Value:
-    if isinstance(allowed, Choices) and isinstance(value, str):
+    if isinstance(allowed, Choices) and not allowed.ordered:
         return draw.choice([other for other in allowed.choices if other != value])
     if isinstance(allowed, Choices):
         ordered = sorted(allowed.choices)

@@ -81,10 +81,11 @@ def wanted_sweeps(request: Request, wanted: list[Wanted]) -> list[Sweep]:
     for sweep in request.sweeps:
         values = [Override(sweep.setting, list(sweep.values), "a sweep")]
         swept = [w for w in wanted if w.key.method == sweep.method and not w.key.variant]
-        for backbone in (backbone for item in swept for backbone in item.backbones):
-            overrides.refuse_unused(values, [(backbone, sweep.method)])
-            checked = overrides.resolve(values, backbone, sweep.method)[sweep.setting]
-            sweeps[sweep] = sweep.model_copy(update={"values": tuple(checked.corners())})
+        for item in swept:
+            overrides.refuse_unused(values, [(name, sweep.method) for name in item.backbones])
+            for name in item.backbones:
+                for checked in overrides.resolve(values, name, sweep.method).values():
+                    sweeps[sweep] = sweep.model_copy(update={"values": tuple(checked.corners())})
         if sweep not in sweeps:
             raise InputError(f"A sweep needs a study of {sweep.method!r}. Add it to the methods.")
     return list(sweeps.values())

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import chain
 
 from hgss_tune.data.dataset import Dataset
-from hgss_tune.errors import InputError
+from hgss_tune.errors import InputError, say
 from hgss_tune.execution.hardware import GB, Hardware
 from hgss_tune.execution.packing import needed_bytes, room_for
 from hgss_tune.runs.record import Study, StudyKey
@@ -22,11 +22,20 @@ def fitted(studies: Sequence[Study], dataset: Dataset, hardware: Hardware) -> li
     """Studies of one dataset and backbone, without the widths that any of them cannot afford."""
     parts = [auto.parts(study) for study in studies]
     fit: dict[StudyKey, Study] = {}
+    too_large: dict[str, InputError] = {}
     for backbone in dict.fromkeys(part.key.backbone for part in chain(*parts)):
         alike = [part for part in chain(*parts) if part.key.backbone == backbone]
-        fit |= {part.key: part for part in _fitted_alike(alike, dataset, hardware)}
+        try:
+            fit |= {part.key: part for part in _fitted_alike(alike, dataset, hardware)}
+        except InputError as error:
+            too_large[backbone] = error
+    for own in parts:
+        if not any(part.key in fit for part in own):
+            raise too_large[own[0].key.backbone]
+    for backbone, reason in too_large.items():
+        say(f"auto leaves out {backbone}: {reason}")
     return [
-        auto.with_parts(study, [fit[part.key] for part in own])
+        auto.with_parts(study, [fit[part.key] for part in own if part.key in fit])
         for study, own in zip(studies, parts, strict=True)
     ]
 

@@ -50,6 +50,10 @@ class Choices(BaseModel):
     def size(self) -> float:
         return len(self.choices)
 
+    @property
+    def ordered(self) -> bool:
+        return not any(isinstance(choice, str) for choice in self.choices)
+
     def corners(self) -> list[Value]:
         return list(self.choices)
 
@@ -57,7 +61,7 @@ class Choices(BaseModel):
         return value in self.choices
 
     def nearest(self, value: Value) -> Value:
-        if isinstance(value, str):
+        if not self.ordered or isinstance(value, str):
             return value if value in self.choices else self.choices[0]
         return min(self.choices, key=lambda choice: abs(float(choice) - value))
 

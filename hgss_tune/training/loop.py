@@ -48,6 +48,8 @@ class Snapshot:
     logits: np.ndarray
     """Of all nodes."""
     explanation: dict[str, np.ndarray]
+    validation_logits: np.ndarray | None = None
+    """In an inductive task, where `logits` come from a graph that has the test nodes too."""
 
 
 class Training:
@@ -105,7 +107,7 @@ class Training:
             if self._improves(epoch):
                 self.best = epoch
                 if self.predict:
-                    self.snapshot = self._snapshot(stem)
+                    self.snapshot = self._snapshot(stem, logits)
             yield epoch
             if self.best and number - self.best.number >= self.config.train.patience:
                 return
@@ -117,10 +119,11 @@ class Training:
         return self.method.predict_on(graph, rows)
 
     @torch.no_grad()
-    def _snapshot(self, stem: Stem) -> Snapshot:
+    def _snapshot(self, stem: Stem, validation: Tensor) -> Snapshot:
         explanation = {name: value.cpu().numpy() for name, value in self.method.explain().items()}
         logits = self._logits(stem, self._whole_graph, None)
-        return Snapshot(logits.contiguous().cpu().numpy(), explanation)
+        sealed = validation.cpu().numpy() if self.task.whole else None
+        return Snapshot(logits.contiguous().cpu().numpy(), explanation, sealed)
 
     @cached_property
     def _whole_graph(self) -> Graph:

@@ -35,7 +35,7 @@ class WorkCounter(Tracer):
             self.sparse_terms += args[1].numel() * args[0].shape[1]
             result = result[0]
         elif name in _DENSE and args[-2].layout != torch.strided:
-            self.sparse_terms += args[-2].values().numel() * result.shape[-1]
+            self.sparse_terms += args[-2]._nnz() * result.shape[-1]
         elif name in _DENSE:
             self.dense_terms += args[-2].numel() * result.shape[-1]
         else:

@@ -88,3 +88,19 @@ def test_they_are_trials_like_any_other(executor, tmp_path):
     assert {trial.state for trial in finished_trials(tmp_path).values()} == {"complete", "pruned"}
     assert len([*tmp_path.glob("tensorboard/*/*/events*")]) == 8
     assert "trees§" in shown and "Best validation" in shown
+
+
+def test_the_shares_around_a_hub_do_not_betray_a_leafs_label():
+    nodes, random = 2000, np.random.default_rng(0)
+    labels, leaves = random.integers(0, 2, nodes), np.arange(10, nodes)
+    features = (2 * labels + random.normal(size=nodes))[:, None].astype(np.float32)
+    ends = np.concatenate([[leaves, leaves % 10], [leaves % 10, leaves]], axis=1)
+    train, val = np.split(random.permutation(nodes), 2)
+    train, val = np.sort(train), np.sort(val)
+    graph = Graph.from_arrays(GraphArrays(adjacency_from_edges(*ends, nodes), features))
+    task = Task(graph, Supervision(train, labels[train], val, labels[val], 2, "accuracy"))
+    last = []
+    for reads in (False, True):
+        values = {"backbone.label_shares": reads, "backbone.random_cuts": False}
+        last.append([*training(task, "erm", "trees", values, epochs=100)][-1].curves["validation"])
+    assert last[1] > last[0] - 3

@@ -3,20 +3,24 @@
 import csv
 import json
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from optuna.storages import InMemoryStorage
 
 from benchmarks.commands import finished_trials
-from hgss_tune.api import search
+from hgss_tune.api import InputError, search
 from hgss_tune.data.library import open_dataset
+from hgss_tune.execution.hardware import Resources, local_hardware
+from hgss_tune.execution.packing import needed_bytes
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.search import auto, plan
 from hgss_tune.search.optimizer import StudyOptimizer
 from hgss_tune.search.request import Request
-from hgss_tune.search.wanted import wanted_studies
+from hgss_tune.search.wanted import wanted_studies, wanted_sweeps
+from hgss_tune.search.widths import fitted
 from hgss_tune.spaces import builtin, overrides
-from hgss_tune.spaces.scopes import settled
+from hgss_tune.spaces.scopes import NAME, settled
 from hgss_tune.training.config import RunConfig
 from tests.commands import call, write_npz
 
@@ -52,6 +56,7 @@ def test_each_candidate_has_its_own_ranges_and_all_inputs_and_starts_at_its_defa
 
     trials = [settled("auto", values) for values in spend(study, 30)]
     assert trials[: len(alone)] == [(name, own.start) for name, own in alone.items()]
+    assert {values.get("backbone.hidden", 64) for values in spend(study_on(graph), 7)} == {64}
     for backbone, values in trials:
         assert RunConfig.resolve(backbone, "hei", values, 1).values() == values
         assert all(allowed.contains(values[k]) for k, allowed in alone[backbone].ranges.items())
@@ -177,13 +182,41 @@ def test_a_run_from_before_trees_inputs_and_prices_resumes_and_is_joined_on_its_
     search(method="vrex", trials=1, **same)
     erm, vrex = RunFolder(out).read().studies
     assert (erm.price, vrex.price) == (0, 0)
+    assert vrex.candidates == erm.candidates
     assert "gcn/train.inputs" not in vrex.ranges
     assert vrex.start["gcn/train.inputs"] == "features"
 
 
-def test_the_report_says_once_that_only_erm_had_trees(graph, tmp_path):
+def test_methods_that_start_together_have_the_same_candidates(graph, capsys):
+    request = Request(dataset=(str(graph),), method=("erm", "hei"), backbone=("auto",))
+    datasets = {"g": open_dataset(str(graph))}
+    erm, hei = plan.new_studies(request, wanted_studies(request, []), datasets)
+    assert erm.candidates == hei.candidates
+    assert "add erm@trees to --method" in capsys.readouterr().err
+
+
+def test_a_candidate_that_cannot_fit_is_left_out_unless_it_is_the_last(graph, capsys):
+    space = {"backbone.hidden": 256, "backbone.layers": 2}
+    small = replace(local_hardware(Resources(gpus=0)), memory=needed_bytes(1_000_000) / 0.9)
+    both, one = (study_on(graph, space=space | {NAME: n}) for n in (["gcn", "trees"], ["gcn"]))
+    [fit] = fitted([both], open_dataset(str(graph)), small)
+    assert fit.candidates == ["trees"]
+    assert "auto leaves out gcn" in capsys.readouterr().err
+    with pytest.raises(InputError, match="erm@gcn needs about"):
+        fitted([one], open_dataset(str(graph)), small)
+
+
+def test_a_sweep_needs_its_setting_on_one_candidate_only(graph):
+    sweep = {"method": "erm", "setting": "backbone.hidden", "values": [16, 32]}
+    request = Request(dataset=(str(graph),), method=("erm",), backbone=("auto",), sweeps=[sweep])
+    assert wanted_sweeps(request, wanted_studies(request, [])) == list(request.sweeps)
+
+
+def test_the_report_says_so_when_a_method_joins_without_the_trees(graph, tmp_path):
     own = {"space": {"backbone.name": ["trees", "mlp"]}, "trials": 2, "epochs": 2, "seeds": 1}
-    search(graph, method="erm,vrex", backbone="auto", out=tmp_path / "run", **own).summarize()
+    search(graph, method="erm", backbone="auto", out=tmp_path / "run", **own)
+    search(graph, method="vrex", backbone="auto", out=tmp_path / "run", **own).summarize()
+    assert "different backbones" in (tmp_path / "run" / "report" / "tables.md").read_text()
     appendix = (tmp_path / "run" / "report" / "appendix.md").read_text()
     assert appendix.count("unequal ranges") == 1
     assert "They have different candidates" in appendix

@@ -89,3 +89,18 @@ def test_of_two_equal_candidates_the_cheaper_gets_more_trials():
 
 def test_a_candidate_without_any_score_or_work_does_not_take_the_budget():
     assert portfolio({"a": None, "b": 50}, {"a": 0, "b": 1})["b"] > 40
+
+
+def test_a_wide_default_is_tried_narrow_next_and_leads_no_further_unless_it_was_better():
+    space = {"ranges": {WIDTH: CHOICES, "x": X}, "start": {WIDTH: 128, "x": 1.0}}
+    study = Study(key=KEY, trials=20, epochs=10, price=0.5, **space)
+    tried = spent(study, lambda values: 100 * values["x"], lambda values: values[WIDTH])
+    assert tried[:2] == [study.start, study.start | {WIDTH: 64}]
+    assert max(values[WIDTH] for values in tried) == 128
+
+
+def test_choices_may_mix_words_and_numbers():
+    ranges = {"k": Choices(choices=("all", 5, 10)), "x": X}
+    study = Study(key=KEY, trials=20, epochs=10, ranges=ranges, start={"k": "all", "x": 0.5})
+    tried = spent(study, lambda values: values["x"], lambda _: 1)
+    assert {values["k"] for values in tried[10:]} == {"all", 5, 10}

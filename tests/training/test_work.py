@@ -1,7 +1,9 @@
 import pytest
+import torch
 
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Training
+from hgss_tune.training.work import WorkCounter
 from tests.graphs import small_task
 from tests.pairs import PAIRS, short_training
 
@@ -41,3 +43,12 @@ def test_a_larger_model_is_more_work(backbone, setting, small, large):
 
 def test_a_single_epoch_is_not_counted():
     assert work(small_task(), "trees", epochs=1) == 0
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+@pytest.mark.filterwarnings("ignore:Sparse CSR")
+def test_a_plugins_own_sparse_product_counts_by_its_entries(layout):
+    matrix, dense = torch.eye(50).to_sparse(layout=layout), torch.ones(50, 4, requires_grad=True)
+    with WorkCounter() as counter:
+        (matrix @ dense).sum().backward()
+    assert (counter.sparse_terms, counter.dense_terms) == (2 * 50 * 4, 0)
