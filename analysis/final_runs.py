@@ -1,6 +1,7 @@
 """The trainings that follow a search: selection, then the final seeds, controls and sweeps."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -19,6 +20,9 @@ from hgss_tune.runs.record import RunRecord, Study, StudyKey
 from hgss_tune.search import auto
 from hgss_tune.spaces import plugins
 from hgss_tune.spaces.scopes import settled
+
+KEPT_BYTES = 250_000_000
+"""Larger weights would fill a disk with every study's seeds. An export trains them again."""
 
 
 class StudyFinals:
@@ -139,19 +143,18 @@ class StudyFinals:
         return [self.store.result_file(r.rerun) for r in results if r.state == "out_of_memory"]
 
     def job(self, rerun: Rerun) -> Job:
-        key = self.study.key
-        backbone, values = settled(key.backbone, self.store.values(rerun))
-        task = TaskKey(key.dataset, key.shift, rerun.split)
-        predict = self.choice is not None
-        return Job(task, backbone, key.method, values, self.study.epochs, rerun.seed, (), predict)
+        if self.choice is None:
+            return job_for(self.store, rerun)
+        in_a_model = not (rerun.control or rerun.change)
+        return replace(
+            job_for(self.store, rerun), predict=True, weight_bytes=in_a_model * KEPT_BYTES
+        )
 
     def keep(self, rerun: Rerun, job: Job, report: Report) -> None:
         if report.ending == "failed":
             self.errors[rerun] = report.error
-        snapshot = report.snapshot
-        logits, sealed = (snapshot.logits, snapshot.validation_logits) if snapshot else (None, None)
         files = plugins.files_behind({job.backbone, job.method})
-        self.store.save_result(_result(rerun, report), logits, files, sealed)
+        self.store.save_result(_result(rerun, report), report.snapshot, report.weights, files)
 
     def _selection_reruns(self) -> list[Rerun]:
         return list(dict.fromkeys(rerun for _, reruns in self._selection for rerun in reruns))
@@ -181,6 +184,13 @@ class StudyFinals:
 
     def _without_result(self, reruns: Sequence[Rerun]) -> list[Rerun]:
         return [rerun for rerun in reruns if self.store.result(rerun) is None]
+
+
+def job_for(store: FinalStore, rerun: Rerun) -> Job:
+    key = store.key
+    backbone, values = settled(key.backbone, store.values(rerun))
+    task = TaskKey(key.dataset, key.shift, rerun.split)
+    return Job(task, backbone, key.method, values, store.study.epochs, rerun.seed)
 
 
 def planned(

@@ -1,25 +1,23 @@
 """From run folders to a report: train what is missing, score it, write it up."""
 
-import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from analysis.best import write_best
 from analysis.final_runs import StudyFinals, planned
+from analysis.finishing import refuse_unscored, train_missing
 from analysis.formats.text import counted
 from analysis.options import Options
 from analysis.report import Written, write_report
-from analysis.rerun_source import RerunSource
 from analysis.results import StudyResult
 from analysis.scoring import scored
-from hgss_tune.data.library import reopen_dataset
 from hgss_tune.errors import InputError, RunError, say
 from hgss_tune.execution.hardware import Resources
 from hgss_tune.execution.workers import Workers
 from hgss_tune.runs import plugin_copies
 from hgss_tune.runs.folder import RunFolder
-from hgss_tune.runs.journal import ranked, read_trials
+from hgss_tune.runs.journal import read_trials
 from hgss_tune.runs.record import RunRecord, StudyKey
 
 
@@ -45,11 +43,10 @@ def summarize(folders: Sequence[RunFolder], options: Options, resources: Resourc
                 folder, run, trials, seeds or run.seeds, spare, options.ensemble
             )
         everything = [finals for own in studies.values() for finals in own]
-        if not any(ranked(finals.trials) for finals in everything):
-            raise InputError("No trial has a score yet, so there is nothing to summarize.")
+        refuse_unscored(everything)
         with closing(Workers(resources)) as workers:
             for folder, run in runs.items():
-                _train_missing(folder, run, studies[folder], workers)
+                train_missing(folder, run, studies[folder], workers)
         results = [result for f, run in runs.items() for result in scored(run, studies[f])]
         out = out or folders[0].report
         write_best(results, out / "best")
@@ -83,32 +80,6 @@ def _tell_of_failures(studies: Sequence[StudyFinals], results: Sequence[StudyRes
                 hopeless.append(news)
     if hopeless:
         raise RunError("\n".join(hopeless))
-
-
-def _train_missing(
-    folder: RunFolder, run: RunRecord, studies: list[StudyFinals], workers: Workers
-) -> None:
-    unfinished = [finals for finals in studies if finals.missing() or finals.undecided]
-    if not unfinished:
-        return
-    workers.check([finals.study for finals in unfinished])
-    resources = workers.resources
-    chose_cpu = resources.device == "cpu" or resources.gpus == 0
-    used_gpus = any(launch.device == "cuda" for launch in run.launches)
-    if used_gpus and workers.hardware.device == "cpu" and not chose_cpu:
-        if all(not f.undecided and all(r.control for r in f.missing()) for f in unfinished):
-            say(f"{folder.path} lacks controls, which need a GPU as its search did. Left out.")
-            return
-        command = shlex.join(["python", "-m", "analysis.summarize", str(folder.path)])
-        raise InputError(
-            f"The search in {folder.path} used GPUs, and there is none here. Where there is one, "
-            f"run:\n  {command}\nTo train here on the CPU all the same, add --device cpu."
-        )
-    names = {finals.study.key.dataset for finals in unfinished}
-    datasets = {name: reopen_dataset(name, run.datasets[name].fingerprint) for name in names}
-    tasks = {task for finals in unfinished for task in finals.tasks}
-    source = RerunSource(unfinished)
-    workers.run(source, source.progress, run, [f.study for f in unfinished], datasets, tasks)
 
 
 def _refuse_clashes(folders: Sequence[RunFolder], runs: dict[RunFolder, RunRecord]) -> None:

@@ -3,12 +3,20 @@
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Trial, read_trials, spent
 
 ROOT = Path(__file__).resolve().parents[1]
+HGSS_TUNE = [sys.executable, "-m", "hgss_tune"]
+# A child starts with the peak of the process that forks it, so a small one stands between.
+_WATCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 TUNE = [sys.executable, str(ROOT / "launch" / "tune.py")]
 
 
@@ -17,6 +25,12 @@ def timed(command: list[str]) -> tuple[float, str]:
     started = time.perf_counter()
     done = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True)
     return time.perf_counter() - started, done.stdout
+
+
+def measured(command: Sequence[object]) -> tuple[float, int]:
+    """Its seconds by the clock, and its peak resident bytes."""
+    seconds, peak = timed([sys.executable, "-c", _WATCHER, *map(str, command)])
+    return seconds, int(peak) * (1 if sys.platform == "darwin" else 1024)
 
 
 def sleeping_search(run: Path, trials: int, seconds: float, trace: Path | None = None) -> list[str]:

@@ -1,8 +1,9 @@
 """The public Python API. The names in `__all__` keep working in every later release; no others do.
 
-`search` and `open_run` are the way to a run and its results (docs/python.md), and `import_graph`
-brings in a graph (docs/own-graph.md). The rest is for plugins (docs/plugins.md). Workers import
-this module with each plugin, so the functions import the search and the analysis themselves.
+`search` and `open_run` are the way to a run and its results (docs/python.md), `load_model` opens a
+saved model (docs/models.md), and `import_graph` brings in a graph (docs/own-graph.md). The rest is
+for plugins (docs/plugins.md). Workers import this module with each plugin, so the functions import
+the search and the analysis themselves.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from hgss_tune import keywords
 from hgss_tune.backbones.base import Backbone, Encoded
 from hgss_tune.backbones.parts.heads import LinearHead
 from hgss_tune.backbones.parts.layers import InputLinear, take
-from hgss_tune.data import cache
+from hgss_tune.data import cache, pyg
 from hgss_tune.data.pyg import import_graph
 from hgss_tune.errors import InputError, RunError, unknown
 from hgss_tune.execution.hardware import Resources, assumed_hardware, local_hardware
@@ -31,12 +32,14 @@ from hgss_tune.methods.base import Method, descend
 from hgss_tune.settings import Fidelity, Settings
 from hgss_tune.spaces import plugins
 from hgss_tune.spaces.plugins import register
+from hgss_tune.spaces.pyg import register_pyg
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from analysis.options import Options
     from analysis.report import Written
+    from hgss_tune.spaces.model_plugins import WithPlugins
 
 __all__ = [
     "Backbone",
@@ -46,24 +49,30 @@ __all__ = [
     "InputLinear",
     "LinearHead",
     "Method",
+    "Model",
     "Results",
     "Run",
     "RunError",
     "Settings",
+    "check_plugin",
     "descend",
     "import_graph",
+    "load_model",
     "open_run",
     "register",
+    "register_pyg",
     "search",
     "take",
 ]
 
 _Path = str | os.PathLike[str]
 _Names = str | Iterable[str]
+_Data = Any
+"""A PyG `Data`, or a PyG dataset of one graph."""
 
 
 def search(
-    dataset: _Path | Iterable[_Path] | None = None,
+    dataset: _Path | Iterable[_Path] | _Data | None = None,
     *,
     method: _Names | None = None,
     backbone: _Names | None = None,
@@ -100,7 +109,7 @@ def search(
     machines = _resources(search, resources)
     if not machines.address:  # refuses too many GPUs before any download
         (assumed_hardware if dry_run else local_hardware)(machines)
-    lists = {"dataset": dataset, "method": method, "backbone": backbone, "shift": shift}
+    lists = {"method": method, "backbone": backbone, "shift": shift}
     flags: dict[str, Any] = {name: keywords.as_names(name, given) for name, given in lists.items()}
     flags |= {"metric": metric, "protocol": protocol, "trials": trials, "epochs": epochs}
     flags |= {"seed": seed, "seeds": seeds}
@@ -111,6 +120,8 @@ def search(
         from hgss_tune.search.order import Order, user_overrides
         from hgss_tune.search.request import make_request
 
+        named = pyg.imported_name(dataset, metric) if pyg.is_pyg(dataset) else dataset
+        flags["dataset"] = keywords.as_names("dataset", named)
         order = Order(
             make_request(str(saved) if saved else None, flags),
             user_overrides(space, set),
@@ -140,6 +151,27 @@ def open_run(path: _Path | None = None, *, data_dir: _Path | None = None) -> Run
     folder = RunFolder(given) if given else latest_run()
     folder.read()
     return Run(folder.path, keywords.as_path("data_dir", data_dir), Resources.asked({}), {})
+
+
+def load_model(
+    path: _Path, *, plugin: _Path | Iterable[_Path] | None = None, data_dir: _Path | None = None
+) -> Model:
+    """Open a saved model. It runs no code but that of `plugin`."""
+    from hgss_tune.spaces.model_plugins import WithPlugins
+
+    cache_folder = keywords.as_path("data_dir", data_dir)
+    with _one_call(cache_folder):
+        plugins.load_files(keywords.as_paths("plugin", plugin))
+        return Model(WithPlugins.loaded(keywords.as_path("path", path) or Path()), cache_folder)
+
+
+def check_plugin(name: str, *, plugin: _Path | Iterable[_Path] | None = None) -> None:
+    """For your own tests: raises InputError unless it keeps the built-in components' contract."""
+    from hgss_tune.search import contract
+
+    with _one_call(None):
+        plugins.load_files(keywords.as_paths("plugin", plugin))
+        contract.check(name)
 
 
 class Run:
@@ -197,6 +229,73 @@ class Run:
                 asked | self._for_summary | _summary_keywords(against, margin, ensemble)
             )
             return Results(pipeline.summarize(folders, options, machines))
+
+    def model(
+        self,
+        *,
+        dataset: str | None = None,
+        method: str | None = None,
+        variant: str | None = None,
+        shift: str | None = None,
+        ensemble: bool = False,
+    ) -> Model:
+        """The final runs of the best study on validation, among those that match, as one model.
+
+        If the run has not been summarized, they are trained first.
+        """
+        from hgss_tune.runs.folder import RunFolder
+        from hgss_tune.runs.predictions import Wish
+        from hgss_tune.spaces.model_plugins import WithPlugins
+
+        with _one_call(self._data_dir), own_analysis():
+            from analysis.export import model_of
+
+            wish = Wish(dataset, method, variant, shift, ensemble)
+            fitted = model_of(RunFolder(Path(self)), wish, self._resources)
+            return Model(WithPlugins.of(fitted), self._data_dir)
+
+
+class Model:
+    """A trained model, from `Run.model` or `load_model`."""
+
+    def __init__(self, held: WithPlugins, data_dir: Path | None) -> None:
+        self._held, self._data_dir = held, data_dir and data_dir.absolute()
+        self.classes: list[str] = list(held.model.record.classes)
+
+    def __repr__(self) -> str:
+        record = self._held.model.record
+        return f"<Model of {record.study}, validation {record.metric} {record.validation:.2f}>"
+
+    def save(self, path: _Path) -> Path:
+        """Write it as one folder, in place of any model that is there."""
+        folder = keywords.as_path("path", path) or Path()
+        self._held.save(folder)
+        return folder
+
+    def predict(
+        self,
+        data: _Path | _Data | None = None,
+        *,
+        nodes: _Path | None = None,
+        edges: _Path | None = None,
+        id: str | None = None,
+        features: _Path | None = None,
+    ) -> pd.DataFrame:
+        """Each node's `id`, `class`, and a `p_` column for each class.
+
+        The graph is a `Data`, a dataset's name, or the tables `nodes` and `edges`. By default it
+        is the one that the model was trained on, from the cache.
+        """
+        from hgss_tune.models.inputs import Tables, new_graph
+        from hgss_tune.models.predictions import prediction_table
+
+        files = {"nodes": nodes, "edges": edges, "features": features}
+        tables = Tables(id, *(keywords.as_path(flag, path) for flag, path in files.items()))
+        model = self._held.model
+        with _one_call(self._data_dir), plugins.scope(self._held.needed):
+            new = new_graph(data, tables, model.record)
+            with plugins.blamed(model.components, f"The model cannot score {new.name}"):
+                return prediction_table(new.ids, self.classes, model.probabilities(new))
 
 
 class Results:

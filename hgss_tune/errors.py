@@ -1,7 +1,7 @@
 """Messages to the user, and errors that a command reports without a traceback."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -11,6 +11,14 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """A valid request could not be carried out. Exit code 1."""
+
+
+class WrongResult(ValueError):
+    """A plugin's function has returned something that cannot be used."""
+
+    def __init__(self, function: Callable[..., object], message: str) -> None:
+        super().__init__(message)
+        self.function = function
 
 
 def unknown(kind: str, value: str, accepted: Iterable[str], summary: str = "") -> InputError:

@@ -1,6 +1,6 @@
 """How a component declares its settings, and the settings that every configuration has."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from enum import StrEnum
 from typing import ClassVar, Literal
 
@@ -10,6 +10,12 @@ Value = bool | int | float | str
 FeatureNorm = Literal["none", "row", "standard"]
 Inputs = Literal["features", "summary", "both"]
 INPUTS, WIDTH = "train.inputs", "backbone.hidden"
+PYG_WIDTH = "backbone.hidden_channels"
+
+
+def width_in(keys: Container[str]) -> str:
+    """The setting that says how wide a backbone is, as we or as PyG call it."""
+    return PYG_WIDTH if PYG_WIDTH in keys and WIDTH not in keys else WIDTH
 
 
 class Settings(BaseModel):

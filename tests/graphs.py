@@ -3,33 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 
-from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
-from hgss_tune.graph.patterns import neighbour_patterns
+from hgss_tune.graph import Graph
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Training
-from hgss_tune.training.task import Supervision, Task
-
-
-def small_task(seed=0, nodes=60, classes=3, directed=False, sparse=False, device="cpu"):
-    """A learnable task. Its last two nodes are isolated; nodes 0 and 1 have zero features."""
-    rng = np.random.default_rng(seed)
-    labels = np.arange(nodes) % classes
-    ends = rng.integers(0, nodes - 2, (2, 3 * nodes))
-    features = rng.normal(size=(nodes, 12)).astype(np.float32)
-    features[np.arange(nodes), labels] += 2
-    features[:2] = 0
-    if sparse:
-        features = sp.csr_array(features * (features > 0.8))
-    arrays = GraphArrays(adjacency_from_edges(*ends, nodes, directed), features, directed)
-    arrays = replace(arrays, patterns=neighbour_patterns(arrays))
-    order = rng.permutation(nodes)
-    train, val = np.sort(order[: nodes // 2]), np.sort(order[nodes // 2 : 3 * nodes // 4])
-    known = train, labels[train], val, labels[val]
-    supervision = Supervision(*known, classes, "accuracy", environments=np.arange(len(train)) % 2)
-    return Task(Graph.from_arrays(arrays, device), supervision)
+from hgss_tune.training.task import Task
 
 
 def dense(operator):

@@ -38,7 +38,8 @@ def test_the_frames_are_the_reports_files_and_the_command_gives_the_same(tmp_pat
     [
         ({"trails": 3}, "Did you mean 'trials'"),
         ({"trials": 0}, "trials = 0"),
-        ({"dataset": Data(edge_index=[[0], [1]])}, "import_graph"),
+        ({"dataset": Data(edge_index=[[0], [1]])}, "data.y must be a tensor"),
+        ({"dataset": 3}, "PyG Data"),
         ({"method": 3}, "name or a list"),
         ({"method": []}, "empty"),
         ({"set": {"optim.lr": -1}}, "above 0"),
@@ -73,8 +74,10 @@ def test_a_time_budget_returns_the_unfinished_run(tmp_path, capsys):
     assert "Stopped by the time budget" in capsys.readouterr().err
 
 
-def test_a_method_that_this_process_registered_runs_inline_only(tmp_path):
+def test_a_method_that_this_process_registered_must_be_known_to_train(tmp_path):
     from hgss_tune.spaces import plugins
+
+    uncopyable = (step for step in ())
 
     with plugins.scope():
 
@@ -83,10 +86,10 @@ def test_a_method_that_this_process_registered_runs_inline_only(tmp_path):
             fidelity = Fidelity.ADAPTED
 
             def step(self, stem, epoch):
-                return {"loss": self.training_pass(stem).losses.mean()}
+                return uncopyable and {"loss": self.training_pass(stem).losses.mean()}
 
         run = search(**TINY | {"method": "idle"}, out=tmp_path)
-        with pytest.raises(InputError, match="Ray's workers do not know 'idle'"):
+        with pytest.raises(InputError, match="Cannot send 'idle' to Ray's workers"):
             run.summarize(cpus=1)
         assert set(run.summarize(seeds=1).scores.method) == {"idle"}
     assert set(run.summarize(seeds=1).scores.method) == {"idle"}

@@ -1,23 +1,25 @@
 """What every registered backbone and method must do. A new one is tested by being registered."""
 
-from dataclasses import replace
 from functools import cache
-from statistics import mean
 
-import numpy as np
 import pytest
 import torch
 
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.errors import InputError
-from hgss_tune.graph import Graph
 from hgss_tune.methods import METHODS
+from hgss_tune.search.contract import (
+    CLAUSES,
+    QUICK,
+    all_logits,
+    awkward_task,
+    plain_task,
+    require_finite,
+    train,
+)
 from hgss_tune.settings import Fidelity
 from hgss_tune.spaces.builtin import builtin_space
 from hgss_tune.training.config import RunConfig, declarations
-from hgss_tune.training.loop import Training
-from hgss_tune.training.task import Task
-from tests.graphs import small_task
 from tests.pairs import NETWORKS
 
 BACKBONE_PAIRS = [(method, name) for name in NETWORKS for method in ("erm", "hei", "inpl")]
@@ -30,48 +32,6 @@ METHOD_PAIRS = [
 every_pair = pytest.mark.parametrize(
     ("method", "backbone"), sorted({*BACKBONE_PAIRS, *METHOD_PAIRS})
 )
-
-# Narrow, and with schedules so short that a few epochs reach every phase of a method.
-QUICK = {"backbone.hidden": 16, "method.warmup_epochs": 1, "method.refresh_epochs": 2}
-QUICK |= {"backbone.least_leaf": 2}  # there are only thirty training nodes
-
-
-@cache
-def plain_task():
-    return small_task()
-
-
-@cache
-def awkward_task():
-    """Directed and sparse. It trains on isolated nodes and zero rows, and never on class 1."""
-    task = small_task(directed=True, sparse=True)
-    known = task.supervision
-    nodes = np.union1d(known.train_nodes, [0, 1, 58, 59])
-    nodes = nodes[nodes % 3 != 1]
-    others = np.setdiff1d(np.arange(60), nodes)
-    split = {"train_nodes": nodes, "train_labels": nodes % 3, "environments": nodes % 2}
-    return Task(task.graph, replace(known, **split, val_nodes=others, val_labels=others % 3))
-
-
-def train(method, backbone, values=None, task=None, epochs=3, seed=0, predict=True):
-    """A finished training, and its curves."""
-    declared = declarations(backbone, method)
-    values = {key: value for key, value in QUICK.items() if key in declared} | (values or {})
-    config = RunConfig.resolve(backbone, method, values, epochs)
-    run = Training(task or plain_task(), config, seed, predict)
-    return run, [epoch.curves for epoch in run]
-
-
-def all_logits(run):
-    with torch.no_grad():
-        return run.method.predict(run.method.stem(), None)
-
-
-def assert_finite(run, curves):
-    assert np.isfinite([value for epoch in curves for value in epoch.values()]).all()
-    assert all(parameter.isfinite().all() for parameter in run.method.parameters())
-    assert run.snapshot.logits.shape == (60, 3)
-    assert np.isfinite(run.snapshot.logits).all()
 
 
 @pytest.mark.parametrize("component", [*BACKBONES.values(), *METHODS.values()])
@@ -98,36 +58,9 @@ def test_a_method_leaves_the_shared_ranges_alone(method, backbone):
 
 
 @every_pair
-def test_it_learns(method, backbone):
-    defaults = RunConfig.resolve(backbone, method, {}, 1).values()
-    schedule = {key: defaults[key] for key in QUICK.keys() & defaults if key.startswith("method.")}
-    run, curves = train(method, backbone, schedule, epochs=30, predict=False)
-    losses = [epoch["loss"] for epoch in curves]
-    assert mean(losses[-5:]) < 0.95 * mean(losses[:5])
-    known = plain_task().supervision
-    predicted = all_logits(run).argmax(dim=1).numpy()[known.train_nodes]
-    assert (predicted == known.train_labels).mean() > np.bincount(known.train_labels).max() / 30
-
-
-@every_pair
-def test_the_seed_alone_decides_and_predicting_disturbs_nothing(method, backbone):
-    predicting, curves = train(method, backbone)
-    silent, same_curves = train(method, backbone, predict=False)
-    assert curves == same_curves
-    assert curves != train(method, backbone, seed=1, predict=False)[1]
-
-    random_state, rows = torch.get_rng_state(), torch.tensor(plain_task().supervision.val_nodes)
-    logits = all_logits(predicting)
-    with torch.no_grad():
-        some = predicting.method.predict(predicting.method.stem(), rows)
-    torch.testing.assert_close(some, logits[rows])
-    assert torch.equal(logits, all_logits(silent))
-    assert torch.equal(torch.get_rng_state(), random_state)
-
-
-@every_pair
-def test_it_copes_with_an_awkward_graph(method, backbone):
-    assert_finite(*train(method, backbone, task=awkward_task()))
+@pytest.mark.parametrize("clause", CLAUSES, ids=lambda clause: clause.__name__)
+def test_it_keeps_the_contract(method, backbone, clause):
+    clause(method, backbone)  # raises Breach; tests/spaces/test_trial_step.py shows that each can
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)
@@ -140,24 +73,7 @@ def test_any_other_pair_is_refused_or_runs(backbone):
         except InputError:
             continue
         if (name, backbone) not in BACKBONE_PAIRS + METHOD_PAIRS:
-            assert_finite(*train(name, backbone, task=awkward_task(), epochs=1))
-
-
-@every_pair
-def test_the_corners_of_its_space_run(method, backbone):
-    corners = {key: allowed.corners() for key, allowed in builtin_space(backbone, method).items()}
-    # Of a long list of numbers, the ends are enough.
-    for key, values in corners.items():
-        if not isinstance(values[0], str):
-            corners[key] = [min(values), max(values)]
-    for index in range(max(map(len, corners.values()))):
-        values = {key: options[index % len(options)] for key, options in corners.items()}
-        RunConfig.resolve(backbone, method, values, 1)
-        if "method.warmup_epochs" in values:
-            values["method.warmup_epochs"] = min(values["method.warmup_epochs"], 1)
-        norm, inputs = values["train.feature_norm"], values.get("train.inputs", "features")
-        graph = Graph.from_arrays(plain_task().graph.arrays, feature_norm=norm, inputs=inputs)
-        assert_finite(*train(method, backbone, values, replace(plain_task(), graph=graph), 2))
+            require_finite(*train(name, backbone, task=awkward_task(), epochs=1))
 
 
 def other_values(key, method, backbone, current):

@@ -5,7 +5,8 @@ import torch
 
 from benchmarks.baselines import baseline_epochs, baseline_model
 from benchmarks.workloads import Shape, endless, random_problem
-from tests.graphs import small_task, training
+from hgss_tune.training.toy import toy_task
+from tests.graphs import training
 
 
 def gcn_weights(model):
@@ -33,7 +34,7 @@ def glognn_weights(model):
 
 @pytest.mark.parametrize(("name", "weights"), [("gcn", gcn_weights), ("glognn++", glognn_weights)])
 def test_a_baseline_is_the_same_model(name, weights):
-    task = small_task(sparse=True)
+    task = toy_task(sparse=True)
     run = training(task, "erm", name)
     list(run)
     ours = run.method.backbone.eval()
@@ -44,7 +45,7 @@ def test_a_baseline_is_the_same_model(name, weights):
 
 
 def test_the_baseline_loop_learns():
-    task = small_task(nodes=200)
+    task = toy_task(nodes=200)
     config = endless("linkx", "erm", {"backbone.hidden": 16})
     epochs = baseline_epochs(task.graph.arrays, task.supervision, config)
     assert max(next(epochs) for _ in range(20)) > 60

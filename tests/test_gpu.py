@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from hgss_tune.graph import sparse
-from tests.graphs import small_task
+from hgss_tune.training.toy import toy_task
 from tests.pairs import PAIRS, short_training
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -35,7 +35,7 @@ class DrawsOnCpu(TorchDispatchMode):
 
 
 def outcome(method, backbone, device):
-    task = small_task(sparse=True, device=device)
+    task = toy_task(sparse=True, device=device)
     with DrawsOnCpu():
         run = short_training(task, method, backbone, **STEADY)
         for parameter in run.method.backbone.parameters():
@@ -61,7 +61,7 @@ def test_cuda_trains_like_the_cpu(method, backbone):
 @pytest.mark.gpu
 @pytest.mark.parametrize(("method", "backbone"), PAIRS)
 def test_a_cuda_step_never_waits(method, backbone):
-    run = short_training(small_task(device="cuda"), method, backbone)
+    run = short_training(toy_task(device="cuda"), method, backbone)
     epochs = len(list(run))
     run.method.train()
     torch.cuda.set_sync_debug_mode("error")

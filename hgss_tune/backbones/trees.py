@@ -1,5 +1,7 @@
 """Boosted trees. Here are their label-free columns; `methods/boosting.py` grows them."""
 
+from functools import cached_property
+
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -44,6 +46,18 @@ class Trees(Backbone):
     def encode(self, stem: Tensor, graph: Graph, rows: Tensor | None) -> Encoded:
         return Encoded(stem if rows is None else stem[rows.cpu()])
 
+    @cached_property
+    def projection(self) -> dict[str, np.ndarray]:
+        """How wide features are narrowed, as fitted to the training graph."""
+        graph = self._training_graph
+        sample = graph.arrays.features
+        if graph.inputs == "summary" or sample.shape[1] <= _MOST_NARROW:
+            return {}
+        return {
+            "directions": graph.derived("singular directions", lambda: _directions(sample)),
+            "common": np.argsort(-(sample != 0).sum(axis=0), kind="stable")[:_COMMON_COLUMNS],
+        }
+
     def _columns(self, graph: Graph) -> Tensor:
         blocks = [] if graph.inputs == "features" else [graph.arrays.summary]
         if graph.inputs != "summary":
@@ -52,12 +66,9 @@ class Trees(Backbone):
 
     def _feature_columns(self, graph: Graph) -> list[np.ndarray]:
         features, adjacency = graph.arrays.features, graph.arrays.undirected_adjacency()
-        if features.shape[1] <= _MOST_NARROW:
+        if not self.projection:
             return [with_neighbourhood(adjacency, _dense(features))]
-        fitted_on = self._training_graph
-        sample = fitted_on.arrays.features
-        directions = fitted_on.derived("singular directions", lambda: _directions(sample))
-        common = np.argsort(-(sample != 0).sum(axis=0), kind="stable")[:_COMMON_COLUMNS]
+        directions, common = self.projection["directions"], self.projection["common"]
         projected = with_neighbourhood(adjacency, features @ directions, extremes=False)
         return [projected, _dense(features[:, common])]
 

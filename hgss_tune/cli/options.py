@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import BadParameter, Option
+from typer import Argument, BadParameter, Option
 
 from hgss_tune.training.metrics import METRICS, metric_named
 
@@ -47,6 +47,7 @@ def _use_data_dir(folder: Path | None) -> Path | None:
     return folder
 
 
+Run = Annotated[Path | None, Argument(help="A run folder. Default: the latest under runs/.")]
 DataDir = Annotated[
     Path | None,
     Option(

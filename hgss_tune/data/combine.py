@@ -45,6 +45,7 @@ def combine(name: str, requests: Mapping[Part, Sequence[str]], metric: str | Non
             class_names=classes,
             columns=columns,
             environments=member.environments,
+            id_column=member.id_column,
         )
         for member, own in zip(members, features, strict=True)
     }
@@ -70,11 +71,6 @@ def _check_members(members: Sequence[Dataset]) -> None:
         if member.graph.directed != first.graph.directed:
             one, other = (member, first) if member.graph.directed else (first, member)
             raise InputError(f"{one.name} is directed, and {other.name} is not.")
-        if member.columns is None and member.names("node_ids"):
-            raise InputError(
-                f"An earlier release imported {member.name}, and kept no column names. Import it "
-                "again, so that its columns can be matched."
-            )
 
 
 def _matched_features(
@@ -105,7 +101,7 @@ def _matched_features(
 
 def _blocks(member: Dataset) -> _Blocks:
     features = member.graph.features
-    columns = member.columns or [Matrix(width=features.shape[1])]
+    columns = member.named_columns()
     blocks = zip(columns, blocks_of(features, columns), strict=True)
     found = {name_key(column.name): (column, block) for column, block in blocks}
     if len(found) < len(columns):

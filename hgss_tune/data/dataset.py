@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from hgss_tune.data import cache, stored_graph
-from hgss_tune.data.columns import Column
+from hgss_tune.data.columns import Column, Matrix
 from hgss_tune.data.raw import Grouping
 from hgss_tune.data.resplit import shift_folder
 from hgss_tune.data.shifts import RANKINGS, SHIFTS, degree_quarter
@@ -29,6 +29,7 @@ class Dataset:
         metric: str,
         catalogued: bool,
         columns: Sequence[Column] | None = None,
+        id_column: str | None = None,
     ) -> None:
         self.name = name
         self.fingerprint = fingerprint
@@ -37,6 +38,7 @@ class Dataset:
         """Whether it is a catalogue entry (`demo` is one) rather than a path or an import."""
         self.columns = columns
         """What the features of an imported table were made from."""
+        self.id_column = id_column
         self.folder = self._splits_folder = cache.graph_folder(fingerprint)
         self._record = cache.read_record(self.folder / cache.GRAPH_RECORD)
         self.num_classes: int = self._record["classes"]
@@ -138,6 +140,19 @@ class Dataset:
             view.positive,
             None if codes is None else np.unique(codes, return_inverse=True)[1],
         )
+
+    @property
+    def lacks_column_names(self) -> bool:
+        """Format 1 kept none of a table."""
+        return self.columns is None and not self.catalogued and bool(self.names("node_ids"))
+
+    def named_columns(self) -> Sequence[Column]:
+        if self.lacks_column_names:
+            raise InputError(
+                f"An earlier release imported {self.name}, and kept no column names. Import it "
+                "again, so that its columns can be matched."
+            )
+        return self.columns or [Matrix(width=self.graph.features.shape[1])]
 
     def widened(self, scores: np.ndarray, value: float) -> np.ndarray:
         """A model's scores of its classes, with `value` for those that only test nodes have."""

@@ -63,7 +63,8 @@ def reopen_dataset(name: str, fingerprint: str) -> Dataset:
     if cache.is_prepared(fingerprint):
         metric = entry.metric if entry else metrics.get(fingerprint, ACCURACY.name)
         columns = _COLUMNS.validate_python(record.get("columns", {}).get(fingerprint))
-        return Dataset(name, fingerprint, metric, entry is not None, columns)
+        id_column = record.get("id_columns", {}).get(fingerprint)
+        return Dataset(name, fingerprint, metric, entry is not None, columns, id_column)
     if entry is None:
         raise InputError(
             f"The graph {name} ({fingerprint}) is not in the cache {cache.cache_dir()}. Point "
@@ -130,7 +131,8 @@ def add_import(name: str, raw: RawGraph, metric: str) -> Dataset:
         metrics = {**earlier.get("metrics", {}), dataset.fingerprint: metric}
         columns = earlier.get("columns", {})
         columns[dataset.fingerprint] = _COLUMNS.dump_python(raw.columns)
-        record = {"name": name, "fingerprint": dataset.fingerprint}
+        ids = {**earlier.get("id_columns", {}), dataset.fingerprint: raw.id_column}
+        record = {"name": name, "fingerprint": dataset.fingerprint, "id_columns": ids}
         cache.write_record(_import_path(name), record | {"metrics": metrics, "columns": columns})
     return dataset
 

@@ -48,6 +48,7 @@ class RawGraph:
     """Of an inductive task: its training graph and, if that is another, its validation graph."""
     environments: Grouping | None = None
     test_graphs: Grouping | None = None
+    id_column: str | None = None
 
 
 def check_classes(count: int, source: str) -> None:

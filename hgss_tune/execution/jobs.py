@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 from hgss_tune.execution.hardware import Hardware
 from hgss_tune.execution.packing import Share
 from hgss_tune.graph import GraphArrays
+from hgss_tune.methods.base import Weights
 from hgss_tune.settings import Value
 from hgss_tune.training.loop import Epoch, Snapshot
 from hgss_tune.training.task import Supervision
@@ -35,6 +36,8 @@ class Job:
     """Epochs after warm-up at which the driver may prune it."""
     predict: bool = False
     count_work: bool = False
+    weight_bytes: float = 0
+    """Its weights are reported too, if they take no more than this."""
 
 
 @dataclass
@@ -55,6 +58,7 @@ class Report:
     ending: Ending | None = None
     error: str = ""
     snapshot: Snapshot | None = None
+    weights: Weights | None = None
 
     @property
     def score(self) -> float | None:
@@ -94,6 +98,8 @@ class Workload:
     supervisions: Mapping[TaskKey, Supervision]
     shares: Mapping[str, Share]
     """Of the hardware, for one job on each graph."""
+    components: frozenset[str] = frozenset()
+    """The names of its backbones and methods."""
 
 
 class Executor(Protocol):

@@ -68,7 +68,7 @@ class Trainer:
         config = RunConfig.resolve(job.backbone, job.method, values, job.epochs)
         loaded = self._loaded(job.task.dataset, config.train)
         task = loaded.task(self.supervision_of(job.task))
-        training = Training(task, config, job.seed, job.predict, job.count_work)
+        training = Training(task, config, job.seed, job.predict, job.count_work, job.weight_bytes)
         last_sent = time.perf_counter()
         for epoch in training:
             report.training_seconds += epoch.seconds
@@ -80,7 +80,7 @@ class Trainer:
             if due or epoch.after_warmup in job.rungs:
                 yield
                 last_sent = time.perf_counter()
-        report.snapshot = training.snapshot
+        report.snapshot, report.weights = training.snapshot, training.weights()
 
     def _loaded(self, dataset: str, train: TrainSettings) -> Loaded:
         graphs, wanted = self._graphs, (dataset, train.inputs, train.feature_norm)

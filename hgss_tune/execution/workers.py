@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from hgss_tune.data.dataset import Dataset
-from hgss_tune.errors import InputError, say
+from hgss_tune.errors import say
 from hgss_tune.execution.hardware import Hardware, Resources
 from hgss_tune.execution.inline import InlineExecutor
 from hgss_tune.execution.jobs import Executor, JobSource, TaskKey, Workload
@@ -13,7 +13,6 @@ from hgss_tune.execution.progress import Progress
 from hgss_tune.execution.ray.executor import RayExecutor
 from hgss_tune.runs.record import RunRecord, Study
 from hgss_tune.settings import INPUTS
-from hgss_tune.spaces import plugins
 
 
 def new_executor(resources: Resources) -> Executor:
@@ -32,20 +31,6 @@ class Workers:
 
     def close(self) -> None:
         self._executor.close()
-
-    def check(self, studies: Sequence[Study]) -> None:
-        """Ray's workers are other processes, which learn of a plugin from its file."""
-        used = {name for study in studies for name in study.components}
-        if unknown := plugins.unknown(used):
-            raise InputError(
-                f"The run uses {min(unknown)!r}, which a script or a notebook registered. "
-                "Register it again, and go on from there."
-            )
-        if self.resources.executor == "ray" and (unknown := used & plugins.without_a_file()):
-            raise InputError(
-                f"Ray's workers do not know {min(unknown)!r}, which this process registered. "
-                'Pass its file as plugin="FILE.py", or use executor="inline".'
-            )
 
     def run(
         self,
@@ -74,7 +59,8 @@ class Workers:
             )
             for name in shares
         }
-        workload = Workload(graphs, supervisions, shares)
+        components = frozenset(name for study in studies for name in study.components)
+        workload = Workload(graphs, supervisions, shares, components)
         if self.resources.executor == "ray":
             say(f"Starting workers: {self.hardware}.")
         with progress.shown():

@@ -1,7 +1,8 @@
 """Node features, dense or sparse, behind the one thing that models do with them: X·W."""
 
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from functools import cached_property
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -31,6 +32,23 @@ def compact(features: np.ndarray | sp.sparray) -> FeatureMatrix:
     return matrix
 
 
+class Scaling(NamedTuple):
+    """What standardises a matrix's columns."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def fitted(cls, sample: FeatureMatrix) -> Self:
+        mean, spread = _column_moments(sample)
+        return cls(mean.astype(np.float32), _inverse(spread, mean).astype(np.float32))
+
+    def applied(self, matrix: np.ndarray) -> np.ndarray:
+        matrix = matrix - self.centre
+        matrix *= self.scale
+        return matrix
+
+
 @dataclass(frozen=True, eq=False)
 class Features:
     """X = (matrix − centre) · diag(column_scale), never formed, so that it stays sparse."""
@@ -58,6 +76,13 @@ class Features:
             product = self.matrix.rows_product(rows, weight)
         return product if self.centre is None else product - self.centre @ weight
 
+    @cached_property
+    def dense(self) -> Tensor:
+        """X after all, for layers that are not ours. A copy, as `matrix` may be read-only."""
+        x = self.matrix.clone() if isinstance(self.matrix, Tensor) else self.matrix.to_dense()
+        x = x if self.centre is None else x.sub_(self.centre)
+        return x if self.column_scale is None else x.mul_(self.column_scale)
+
     def scaled_columns(self, scale: Tensor) -> Self:
         combined = scale if self.column_scale is None else scale * self.column_scale
         return replace(self, column_scale=combined)
@@ -67,24 +92,24 @@ def load_features(
     matrix: FeatureMatrix,
     norm: FeatureNorm,
     device: torch.device,
-    sample: FeatureMatrix | None = None,
+    scaling: Scaling | None = None,
     beside: np.ndarray | None = None,
 ) -> Features:
-    """Normalise without touching `matrix`. `standard` takes its moments from `sample`, if given.
+    """Normalise without touching `matrix`. `standard` uses `scaling`, or else fits its own.
 
     Zero rows stay zero under `row`. The columns `beside` follow the matrix's, as they are.
     """
-    sample = matrix if sample is None else sample
+    scaling = (scaling or Scaling.fitted(matrix)) if norm == "standard" else None
     if norm == "row":
         sums = np.asarray(abs(matrix).sum(axis=1), np.float32)
         matrix = sp.diags_array(1 / np.where(sums > 0, sums, 1)) @ matrix
         matrix = matrix if isinstance(matrix, np.ndarray) else matrix.sorted_indices()
     if isinstance(matrix, np.ndarray):
-        matrix = standardised(matrix, sample) if norm == "standard" else matrix
+        matrix = scaling.applied(matrix) if scaling else matrix
         return Features(
             shared_tensor(matrix if beside is None else np.hstack([matrix, beside]), device)
         )
-    centre_and_scale = _centre_and_scale(sample) if norm == "standard" else []
+    centre_and_scale = list(scaling or ())
     if beside is not None:
         matrix = sp.hstack([matrix, sp.csr_array(beside)], format="csr")
         centre_and_scale = [
@@ -93,18 +118,6 @@ def load_features(
         ]
     operator = SparseOperator.from_scipy(matrix, device)
     return Features(operator, *(shared_tensor(vector, device) for vector in centre_and_scale))
-
-
-def standardised(matrix: np.ndarray, sample: FeatureMatrix) -> np.ndarray:
-    centre, scale = _centre_and_scale(sample)
-    matrix = matrix - centre
-    matrix *= scale
-    return matrix
-
-
-def _centre_and_scale(sample: FeatureMatrix) -> list[np.ndarray]:
-    mean, spread = _column_moments(sample)
-    return [mean.astype(np.float32), _inverse(spread, mean).astype(np.float32)]
 
 
 def _column_moments(matrix: FeatureMatrix) -> tuple[np.ndarray, np.ndarray]:

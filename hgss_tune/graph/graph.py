@@ -10,7 +10,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from hgss_tune.graph.features import FeatureMatrix, Features, load_features, standardised
+from hgss_tune.graph.features import FeatureMatrix, Features, Scaling, load_features
 from hgss_tune.graph.sparse import SparseOperator, recurring_rows
 from hgss_tune.graph.summary import summary_columns
 from hgss_tune.settings import FeatureNorm, Inputs
@@ -48,6 +48,13 @@ class GraphArrays:
             return self.stored_summary
         return summary_columns(self.undirected_adjacency(), self.features)
 
+    def scalings(self, inputs: Inputs, norm: FeatureNorm) -> dict[str, Scaling]:
+        """All that `load_inputs` fits, to these nodes. Summary columns are always standardised."""
+        samples = {} if inputs == "features" else {"summary": self.summary}
+        if inputs != "summary" and norm == "standard":
+            samples["features"] = self.features
+        return {part: Scaling.fitted(sample) for part, sample in samples.items()}
+
     def undirected_adjacency(self) -> sp.csr_array:
         return self.adjacency + self.adjacency.T if self.directed else self.adjacency
 
@@ -80,13 +87,14 @@ class Graph:
         arrays: GraphArrays,
         device: torch.device | str = "cpu",
         feature_norm: FeatureNorm = "none",
-        fitted_on: GraphArrays | None = None,
+        scalings: Mapping[str, Scaling] | None = None,
         inputs: Inputs = "features",
     ) -> Self:
-        """The inputs are normalised as those of `fitted_on` are; by default, by themselves."""
+        """Without `scalings`, the inputs are standardised by their own."""
         device = torch.device(device)
         adjacency = SparseOperator.from_scipy(arrays.adjacency, device, not arrays.directed)
-        features = load_inputs(arrays, fitted_on or arrays, inputs, feature_norm, device)
+        scalings = scalings or arrays.scalings(inputs, feature_norm)
+        features = load_inputs(arrays, scalings, inputs, feature_norm, device)
         return cls(arrays, adjacency, features, device, inputs)
 
     @property
@@ -136,16 +144,15 @@ class Graph:
 
 def load_inputs(
     arrays: GraphArrays,
-    fitted_on: GraphArrays,
+    scalings: Mapping[str, Scaling],
     inputs: Inputs,
     norm: FeatureNorm,
     device: torch.device,
 ) -> Features:
-    """`norm` is for the features. The summary columns are always standardised."""
     if inputs == "summary":
-        return load_features(arrays.summary, "standard", device, fitted_on.summary)
-    beside = standardised(arrays.summary, fitted_on.summary) if inputs == "both" else None
-    return load_features(arrays.features, norm, device, fitted_on.features, beside)
+        return load_features(arrays.summary, "standard", device, scalings["summary"])
+    beside = scalings["summary"].applied(arrays.summary) if inputs == "both" else None
+    return load_features(arrays.features, norm, device, scalings.get("features"), beside)
 
 
 def adjacency_from_edges(

@@ -161,6 +161,13 @@ class SparseOperator:
         """M's values in the order of `entries`, or None when all are 1."""
         return self._matrix.values
 
+    def to_dense(self) -> Tensor:
+        """M alone, without scalings and self-loops."""
+        rows, columns = self.entries
+        dense = torch.zeros(self.shape, device=rows.device)
+        dense[rows, columns] = 1 if self.values is None else self.values
+        return dense
+
     def with_values(self, values: Tensor) -> Self:
         """The same entries with other values, given in the order of `entries`."""
         layout = self._matrix.layout

@@ -1,10 +1,11 @@
 """What the training loop asks of any method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -56,6 +57,14 @@ class Pass(NamedTuple):
     losses: Tensor
     """ℓ_v of each training node."""
     extra_loss: Tensor | float
+
+
+class Weights(NamedTuple):
+    """What a training has learned, as far as a prediction needs it."""
+
+    arrays: dict[str, np.ndarray]
+    trees: str = ""
+    """In LightGBM's text format."""
 
 
 class Method(nn.Module, ABC):
@@ -129,6 +138,32 @@ class Method(nn.Module, ABC):
         """Small arrays that show what the method has learned, kept with a final run."""
         return {}
 
+    @classmethod
+    def predicts_by_itself(cls) -> bool:
+        """Otherwise its backbone is all that a trained model needs."""
+        return cls.predict is not Method.predict or cls.stem is not Method.stem
+
+    def marked_weights(self, most_bytes: float) -> Callable[[], Weights] | None:
+        """What will later give the weights as they are now, unless they are larger than that."""
+        state = self._predicting_state()
+        if sum(tensor.nbytes for tensor in state.values()) > most_bytes:
+            return None
+        weights = Weights({name: _copied(tensor) for name, tensor in state.items()})
+        return lambda: weights
+
+    def load_weights(self, weights: Weights) -> None:
+        state = self._predicting_state()
+        for name in sorted(state.keys() | weights.arrays.keys()):
+            shapes = (own[name].shape if name in own else None for own in (weights.arrays, state))
+            stored, wanted = ("none" if shape is None else [*shape] for shape in shapes)
+            if stored != wanted:
+                raise InputError(f"The stored {name} is {stored}, and the code expects {wanted}.")
+            state[name].copy_(torch.from_numpy(weights.arrays[name]))
+
+    def _predicting_state(self) -> dict[str, Tensor]:
+        state = (self if self.predicts_by_itself() else self.backbone).state_dict().items()
+        return {k: v for k, v in state if isinstance(v, Tensor) and v.layout == torch.strided}
+
     def training_pass(self, stem: Stem, graph: Graph | None = None) -> Pass:
         """Run the backbone on the training nodes, of `graph` if the stem is an edited graph's."""
         graph, nodes = graph or self.data.graph, self.data.nodes
@@ -141,13 +176,18 @@ class Method(nn.Module, ABC):
         return embeddings[self.data.nodes] if self.backbone.couples_nodes else embeddings
 
 
+def _copied(tensor: Tensor) -> np.ndarray:
+    widened = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy lacks that type
+    return widened.cpu().numpy().copy()
+
+
 def new_optimizer(parameters: Iterable[nn.Parameter], optim: settings.OptimSettings) -> Adam:
     return Adam(parameters, optim.lr, optim.weight_decay, decoupled=optim.name == "adamw")
 
 
 def descend(optimizer: Adam | torch.optim.Optimizer, loss: Tensor) -> None:
     """One step down `loss`. Parameters of other optimisers count as constants."""
-    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+    parameters = [p for group in optimizer.param_groups for p in group["params"] if p.requires_grad]
     loss.backward(inputs=parameters)
     optimizer.step()
     for parameter in parameters:

@@ -1,6 +1,8 @@
 """ERM for the backbone `trees`: each epoch is one round of LightGBM's gradient boosting."""
 
-from typing import cast
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,10 +10,13 @@ import torch
 from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone
-from hgss_tune.backbones.trees import TreesSettings
+from hgss_tune.backbones.trees import Trees
 from hgss_tune.graph import Graph
-from hgss_tune.methods.base import Logs, Method, TrainingSet
+from hgss_tune.methods.base import Logs, Method, TrainingSet, Weights
 from hgss_tune.settings import OptimSettings, Settings
+
+if TYPE_CHECKING:
+    import lightgbm  # it takes seconds, and most runs have no trees
 
 _WORK_PER_CELL, _WORK_PER_COLUMN, _WORK_PER_LEAF = 2, 1000, 15_000
 _FOLDS = 5
@@ -21,19 +26,12 @@ class Boosting(Method):
     def __init__(
         self, settings: Settings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
     ) -> None:
-        import lightgbm  # it takes seconds, and most runs have no trees
-
         super().__init__(settings, backbone, data, optim)
-        trees = cast(TreesSettings, backbone.settings)
-        nodes, labels = data.nodes.cpu().numpy(), data.labels.cpu().numpy()
-        self._shares: Tensor | None = None
+        self.trees = cast(Trees, backbone)
+        trees = self.trees.settings
         # A graph that comes later or elsewhere has other training labels around it, or none.
-        if trees.label_shares and not data.inductive:
-            adjacency = data.graph.arrays.undirected_adjacency()
-            self._shares = torch.from_numpy(
-                label_shares(adjacency, nodes, labels, data.num_classes)
-            )
-        parameters = {
+        self.reads_labels = trees.label_shares and not data.inductive
+        self._lightgbm_settings = {
             "objective": "multiclass",
             "num_class": data.num_classes,
             "learning_rate": optim.lr,
@@ -52,14 +50,21 @@ class Boosting(Method):
             "num_threads": torch.get_num_threads(),
             "verbosity": -1,
         }
-        weights = data.weighted(torch.ones(len(nodes))).cpu().numpy()
-        table = self._table(self.stem(), data.nodes)
-        examples = lightgbm.Dataset(table, labels, weight=weights, params=parameters)
-        self.booster = lightgbm.Booster(parameters, examples)
         self._sums: dict[tuple[Graph, int], _RunningSum] = {}
+
+    @cached_property
+    def booster(self) -> "lightgbm.Booster":
+        import lightgbm
+
+        data, trees, parameters = self.data, self.trees.settings, self._lightgbm_settings
+        weights = data.weighted(torch.ones_like(data.labels, dtype=torch.float32)).cpu().numpy()
+        table = self._table(self.stem(), data.nodes)
         leaves = min(trees.leaves, len(table) / trees.least_leaf / 2)
         tree = _WORK_PER_CELL * table.size + _WORK_PER_COLUMN * table.shape[1]
         self.untraced_work = data.num_classes * (tree + _WORK_PER_LEAF * leaves)
+        labels = data.labels.cpu().numpy()
+        examples = lightgbm.Dataset(table, labels, weight=weights, params=parameters)
+        return lightgbm.Booster(parameters, examples)
 
     def step(self, stem: Tensor, epoch: int) -> Logs:
         self.booster.update()
@@ -78,10 +83,29 @@ class Boosting(Method):
             own.rounds = grown
         return torch.tensor(own.logits, dtype=torch.float32, device=self.data.graph.device)
 
+    def marked_weights(self, most_bytes: float) -> Callable[[], Weights]:
+        """Trees only grow, so they are written out once, at the end."""
+        rounds = self.booster.current_iteration()
+        arrays = {name: np.ascontiguousarray(own) for name, own in self.trees.projection.items()}
+        return lambda: Weights(arrays, self.booster.model_to_string(rounds))
+
+    def load_weights(self, weights: Weights) -> None:
+        import lightgbm
+
+        self.trees.projection = weights.arrays
+        self.booster = lightgbm.Booster(model_str=weights.trees)
+
+    @cached_property
+    def _shares(self) -> Tensor:
+        data = self.data
+        known = data.nodes.cpu().numpy(), data.labels.cpu().numpy(), data.num_classes
+        return torch.from_numpy(label_shares(data.graph.arrays.undirected_adjacency(), *known))
+
     def _table(self, stem: Tensor, rows: Tensor | None) -> np.ndarray:
         columns = self.backbone.encode(stem, self.data.graph, rows).embeddings
-        if (shares := self._shares) is not None:
-            columns = torch.cat([columns, shares if rows is None else shares[rows.cpu()]], dim=1)
+        if self.reads_labels:
+            shares = self._shares if rows is None else self._shares[rows.cpu()]
+            columns = torch.cat([columns, shares], dim=1)
         return columns.numpy()
 
 

@@ -7,20 +7,23 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+import safetensors.numpy
 from scipy.special import softmax
 
 from hgss_tune.errors import InputError
 from hgss_tune.files import replacing, write_text
+from hgss_tune.methods.base import Weights
 from hgss_tune.runs.finals import Choice, Ensemble, HoldoutScores, Origin, Rerun, RerunResult
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Trial
 from hgss_tune.runs.record import RunRecord, Stored, Study
 from hgss_tune.settings import Value
+from hgss_tune.training.loop import Snapshot
 
 Record = TypeVar("Record", bound=Stored)
 
 _RESULT, _LOGITS, _SCORES = ".json", ".npy", ".test.json"
-_VALIDATION = ".validation.npy"
+_VALIDATION, _WEIGHTS, _TREES = ".validation.npy", ".safetensors", ".trees.txt"
 
 
 class FinalStore:
@@ -33,8 +36,8 @@ class FinalStore:
         spare: Path | None = None,
     ) -> None:
         """`spare` takes the place of `final/` for all that is new, if the run is read-only."""
-        self.folder, self.key = folder, study.key
-        self._study, self._dataset = study, run.datasets[study.key.dataset]
+        self.folder, self.study, self.key = folder, study, study.key
+        self._dataset = run.datasets[study.key.dataset]
         self._trials = {trial.number: trial for trial in trials}
         self._places = [place / study.key.name for place in (spare, folder.final) if place]
         self._writable = self._places[0]
@@ -70,6 +73,17 @@ class FinalStore:
         apart = self._file(rerun, _VALIDATION)
         return np.load(apart) if apart.exists() else self.logits(rerun)[nodes]
 
+    def weights(self, rerun: Rerun) -> Weights | None:
+        """Earlier releases kept none, and none are kept of a very large model."""
+        path, trees = self._file(rerun, _WEIGHTS), self._file(rerun, _TREES)
+        if not path.exists():
+            return None
+        try:
+            arrays = safetensors.numpy.load(path.read_bytes())
+        except safetensors.SafetensorError:
+            raise InputError(f"{path} is damaged. Delete it, and it is trained again.") from None
+        return Weights(arrays, trees.read_text() if trees.exists() else "")
+
     def ensemble(self) -> Ensemble | None:
         for found in filter(None, (_read(p / "ensemble.json", Ensemble) for p in self._places)):
             reruns = (rerun for blend in found.blends for rerun, _ in blend.members)
@@ -91,21 +105,29 @@ class FinalStore:
     def save_result(
         self,
         result: RerunResult,
-        logits: np.ndarray | None,
+        snapshot: Snapshot | None,
+        weights: Weights | None = None,
         plugins: Iterable[str] = (),
-        validation_logits: np.ndarray | None = None,
     ) -> None:
         """The result is the first to go and the last to come: where it is, the rest is its own."""
         name = result.rerun.name
         if result.state == "failed":  # an error is no result: stored, it would never run again
             self._failed[name] = result
             return
-        for suffix in (_RESULT, _SCORES, _LOGITS, _VALIDATION):
+        for suffix in (_RESULT, _SCORES, _LOGITS, _VALIDATION, _WEIGHTS, _TREES):
             (self._writable / f"{name}{suffix}").unlink(missing_ok=True)
-        for suffix, array in [(_LOGITS, logits), (_VALIDATION, validation_logits)]:
+        logits = (
+            {_LOGITS: snapshot.logits, _VALIDATION: snapshot.validation_logits} if snapshot else {}
+        )
+        for suffix, array in logits.items():
             if array is not None:
                 with replacing(self._writable / f"{name}{suffix}") as file:
                     np.save(file, array)
+        if weights:
+            if weights.trees:
+                write_text(self._writable / f"{name}{_TREES}", weights.trees)
+            with replacing(self._writable / f"{name}{_WEIGHTS}") as file:
+                file.write(safetensors.numpy.save(weights.arrays))
         origin = self._origin(result.rerun, plugins)
         _write(self._writable / f"{name}{_RESULT}", result.model_copy(update={"origin": origin}))
 
@@ -131,7 +153,7 @@ class FinalStore:
 
     def _origin(self, rerun: Rerun, plugins: Iterable[str]) -> Origin:
         key, data = self.key, self._dataset
-        model = key.method, key.backbone, self.values(rerun), self._study.epochs
+        model = key.method, key.backbone, self.values(rerun), self.study.epochs
         facts = json.dumps([*model, data.fingerprint, key.shift, data.metric], sort_keys=True)
         return Origin(
             digest=hashlib.sha256(facts.encode()).hexdigest(),

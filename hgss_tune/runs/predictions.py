@@ -1,11 +1,10 @@
-"""Each node's class and probabilities, from the stored final runs of one chosen configuration."""
+"""The stored final runs that a prediction or a model is made of."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from itertools import chain
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,14 +12,13 @@ import pandas as pd
 from hgss_tune.data.catalogue import name_key
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.data.library import dataset_name, reopen_dataset
-from hgss_tune.errors import InputError, say, unknown
-from hgss_tune.files import replacing
+from hgss_tune.errors import InputError, unknown
+from hgss_tune.models.predictions import prediction_table
 from hgss_tune.runs.final_store import FinalStore
 from hgss_tune.runs.finals import Rerun
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import read_trials
 from hgss_tune.runs.record import ENSEMBLE, RunRecord, StudyKey
-from hgss_tune.spreadsheet import as_text
 
 
 @dataclass(frozen=True)
@@ -40,32 +38,53 @@ class _Predictor(NamedTuple):
     """Each is a weighted sum of trainings."""
 
 
-def write_predictions(folder: RunFolder, wish: Wish, out: Path | None) -> None:
-    if out and (out.is_dir() or out.suffix.lower() not in (".csv", ".parquet")):
-        raise InputError(f"--out cannot be {out}. Accepted: a .csv or .parquet file.")
-    record = folder.read()
-    if wish.variant == ENSEMBLE and all(s.key.variant != ENSEMBLE for s in record.studies):
-        wish = replace(wish, variant=None, ensemble=True)  # as the report names its row
-    keys, trials = _matching(record, wish), read_trials(folder, record.studies)
-    stores = [FinalStore(folder, record, s, trials[s.key]) for s in record.studies if s.key in keys]
-    cell = _best_cell(stores, wish.ensemble)
-    runs = [(store, members) for store, own in cell.items() for members in own.runs]
-    key, kind = runs[0][0].key, "ensembles" if wish.ensemble else "final runs"
-    say(f"Predicting with {key}: the mean of {len(runs)} {kind}.")
-    total = np.asarray(sum(store.probabilities(members) for store, members in runs))
-    dataset = reopen_dataset(key.dataset, record.datasets[key.dataset].fingerprint)
-    table = _table(dataset, dataset.widened(total / len(runs), 0))
+class NotSummarized(InputError):
+    """No matching study has final runs."""
 
-    if out and out.suffix.lower() == ".parquet":
-        with replacing(out) as file:
-            table.to_parquet(file, index=False)
-        return
-    table[["id", "class"]] = table[["id", "class"]].map(as_text)
-    if out is None:
-        table.to_csv(sys.stdout, index=False, float_format="%.6g")
-        return
-    with replacing(out) as file:
-        table.to_csv(file, index=False, float_format="%.6g")
+
+@dataclass(frozen=True)
+class Chosen:
+    """The best of the studies that match a wish."""
+
+    run: RunRecord
+    label: str
+    validation: float
+    members: Sequence[tuple[FinalStore, Rerun, float]]
+    """Their shares add up to 1."""
+
+    @classmethod
+    def of(cls, folder: RunFolder, wish: Wish) -> Self:
+        run = folder.read()
+        if wish.variant == ENSEMBLE and all(s.key.variant != ENSEMBLE for s in run.studies):
+            wish = replace(wish, variant=None, ensemble=True)  # as the report names its row
+        keys, trials = _matching(run, wish), read_trials(folder, run.studies)
+        stores = [FinalStore(folder, run, s, trials[s.key]) for s in run.studies if s.key in keys]
+        cell = _best_cell(stores, wish.ensemble)
+        count = sum(len(own.runs) for own in cell.values())
+        members = [
+            (store, rerun, weight / count)
+            for store, own in cell.items()
+            for rerun, weight in chain(*own.runs)
+        ]
+        kind = "ensembles" if wish.ensemble else "final runs"
+        label = f"{members[0][0].key}: the mean of {count} {kind}"
+        return cls(run, label, fmean(own.validation for own in cell.values()), members)
+
+    @property
+    def key(self) -> StudyKey:
+        return self.members[0][0].key
+
+    def dataset(self) -> Dataset:
+        return reopen_dataset(self.key.dataset, self.run.datasets[self.key.dataset].fingerprint)
+
+    def probabilities(self) -> np.ndarray:
+        """Of the run's own graph, from the stored logits."""
+        parts = (store.probabilities([(rerun, share)]) for store, rerun, share in self.members)
+        return self.dataset().widened(np.asarray(sum(parts)), 0)
+
+    def table(self) -> pd.DataFrame:
+        dataset = self.dataset()
+        return prediction_table(dataset.node_ids(), dataset.class_names(), self.probabilities())
 
 
 def _matching(record: RunRecord, wish: Wish) -> list[StudyKey]:
@@ -100,7 +119,9 @@ def _best_cell(stores: list[FinalStore], ensemble: bool) -> dict[FinalStore, _Pr
     if not cells:
         missing, flag = ("ensemble", " --ensemble") if ensemble else ("final run", "")
         command = f"python -m analysis.summarize {stores[0].folder.path}{flag}"
-        raise InputError(f"There is no {missing} yet. First: {command}")
+        summarized = any(store.choice() for store in stores)
+        kind = InputError if summarized else NotSummarized
+        raise kind(f"There is no {missing} yet. First: {command}")
     return max(cells.values(), key=lambda cell: fmean(own.validation for own in cell.values()))
 
 
@@ -118,10 +139,3 @@ def _ensemble(store: FinalStore) -> _Predictor | None:
         return None
     validation = fmean(blend.validation for blend in found.blends)
     return _Predictor(validation, [blend.members for blend in found.blends])
-
-
-def _table(dataset: Dataset, probabilities: np.ndarray) -> pd.DataFrame:
-    names = dataset.class_names()
-    columns = {f"p_{name}": probabilities[:, index] for index, name in enumerate(names)}
-    classes = np.array(names, object)[probabilities.argmax(axis=1)]
-    return pd.DataFrame({"id": dataset.node_ids(), "class": classes, **columns})

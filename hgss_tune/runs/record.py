@@ -155,6 +155,8 @@ class RunRecord(Stored):
     sweeps: tuple[Sweep, ...] = ()
     plugins: tuple[str, ...] = ()
     """File names under `plugins/`."""
+    definitions: dict[str, str] = {}
+    """A digest of the code of each backbone and method that a script or a notebook registered."""
     launches: tuple[Launch, ...] = ()
 
 

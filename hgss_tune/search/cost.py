@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from hgss_tune.runs.journal import Trial
-from hgss_tune.settings import WIDTH, Value
+from hgss_tune.settings import Value, width_in
 from hgss_tune.spaces.ranges import Choices, Range
 
 # A quarter of the largest standard error that an accuracy on one node can have, in points.
@@ -31,16 +31,16 @@ def worths(trials: Sequence[Trial], price: float) -> list[float]:
 
 def affordable(ranges: Mapping[str, Range], leader: Trial | None) -> dict[str, Range]:
     """The ranges with the narrow widths, and those up to one step past the leader's."""
-    if WIDTH not in ranges:
+    if (width := width_in(ranges)) not in ranges:
         return dict(ranges)
-    step = float(wider(ranges[WIDTH], leader.values[WIDTH])) if leader else 0
-    return {**ranges, WIDTH: ranges[WIDTH].up_to(max(NARROW, step))}
+    step = float(wider(ranges[width], leader.values[width])) if leader else 0
+    return {**ranges, width: ranges[width].up_to(max(NARROW, step))}
 
 
 def narrowed(values: Mapping[str, Value], ranges: Mapping[str, Range]) -> dict[str, Value]:
-    if WIDTH not in ranges:
+    if (width := width_in(ranges)) not in ranges:
         return dict(values)
-    return {**values, WIDTH: affordable(ranges, None)[WIDTH].nearest(values[WIDTH])}
+    return {**values, width: affordable(ranges, None)[width].nearest(values[width])}
 
 
 def wider(widths: Range, width: Value) -> Value:

@@ -12,16 +12,16 @@ from hgss_tune.execution.hardware import Hardware, Resources
 from hgss_tune.execution.workers import Workers
 from hgss_tune.runs import plugin_copies
 from hgss_tune.runs.folder import RunFolder
-from hgss_tune.runs.journal import Journal, ranked, read_trials
+from hgss_tune.runs.journal import Journal
 from hgss_tune.runs.record import DEFAULT_SEEDS, Launch, RunRecord, Study
-from hgss_tune.search import joining, plan
+from hgss_tune.search import joining, plan, trial_step
 from hgss_tune.search.order import Order
 from hgss_tune.search.trials import TrialSource, tuning_task
 from hgss_tune.search.wanted import wanted_studies, wanted_sweeps
 from hgss_tune.search.warm_start import EarlierRun
 from hgss_tune.search.widths import fitted
 from hgss_tune.spaces import plugins
-from hgss_tune.spaces.scopes import NAME, settled
+from hgss_tune.spaces.scopes import NAME
 
 _RECORDED_PACKAGES = ("hgss-tune", "torch", "ray", "optuna", "numpy", "scipy")
 
@@ -56,6 +56,8 @@ class Search:
             plugins=tuple(given),
         )
         self.asked = inheritance.record(asked, request)
+        self.components = {name for study in asked.studies for name in study.components}
+        trial_step.try_plugins(asked.studies, self.datasets)
 
     def stored(self) -> RunRecord:
         """The run so far, if the request agrees with it."""
@@ -66,14 +68,7 @@ class Search:
             return RunRecord(seed=seed, protocol=protocol, selection="shared-finalists")
         stored = self.folder.read()
         joining.refuse_contradictions(stored, self.asked)
-        for name in plugin_copies.changed(self.folder, stored.plugins):
-            for key, trials in read_trials(self.folder, stored.studies).items():
-                backbones = {settled(key.backbone, trial.values)[0] for trial in ranked(trials)}
-                if backbones and plugins.COMPONENTS[name] & {*backbones, key.method}:
-                    raise InputError(
-                        f"{name} has changed since it scored trials of {key}. Leave out --plugin "
-                        "to resume with the run's own copy, or start another run with --out."
-                    )
+        plugin_copies.check(self.folder, stored, self.components)
         return stored
 
     def studies(self, stored: RunRecord, hardware: Hardware) -> list[Study]:
@@ -105,7 +100,6 @@ class Search:
         with self.folder.locked("search"), closing(Workers(resources)) as workers:
             stored = self.stored()
             studies = self.studies(stored, workers.hardware)
-            workers.check(studies)
             record = self._joined(stored, studies)
             plugin_copies.store(self.folder, self.asked.plugins)
             self.folder.write(record)
@@ -135,6 +129,7 @@ class Search:
             "datasets": stored.datasets | self.asked.datasets,
             "studies": tuple({study.key: study for study in (*stored.studies, *studies)}.values()),
             "sweeps": tuple(sweeps.values()),
+            "definitions": stored.definitions | plugin_copies.definitions(self.components),
             "plugins": tuple(dict.fromkeys(stored.plugins + self.asked.plugins)),
         }
         return stored.model_copy(update=joined)

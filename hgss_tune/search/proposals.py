@@ -18,7 +18,7 @@ from optuna.samplers import RandomSampler, TPESampler
 from hgss_tune.runs.journal import Trial, ranked
 from hgss_tune.runs.record import Study, derived_seed
 from hgss_tune.search import auto, cost
-from hgss_tune.settings import INPUTS, WIDTH, Value
+from hgss_tune.settings import INPUTS, Value, width_in
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.spaces.scopes import NAME
 
@@ -64,8 +64,8 @@ def _offers(part: Study, trials: Sequence[Trial], startup: int, seed: int) -> It
         history = list(zip(trials, cost.worths(trials, part.price), strict=True))
         leader = max(history, key=lambda pair: pair[1])[0] if ranked(trials) else None
     ranges = cost.affordable(part.ranges, leader) if part.price else part.ranges
-    if leader and WIDTH in ranges:
-        yield leader.values | {WIDTH: cost.wider(ranges[WIDTH], leader.values[WIDTH])}
+    if leader and (width := width_in(ranges)) in ranges:
+        yield leader.values | {width: cost.wider(ranges[width], leader.values[width])}
     if leader and len(trials) % 2:
         yield from (_nudged(leader.values, ranges, draw) for draw in islice(draws, _TRIES))
     yield from (part.start | _sampled(ranges, history, draw) for draw in islice(draws, _TRIES))

@@ -7,6 +7,7 @@ from hgss_tune.data.dataset import Dataset
 from hgss_tune.errors import InputError
 from hgss_tune.methods import method_named
 from hgss_tune.settings import Value
+from hgss_tune.spaces import plugins
 from hgss_tune.training.portability import has_weights_per_node
 
 
@@ -16,8 +17,9 @@ def obstacle(backbone: str, method: str, dataset: Dataset) -> str | None:
     if dataset.inductive and has_weights_per_node(model):
         return f"{backbone} has weights for each node, so it cannot score nodes that are new to it."
     try:
-        model.check(dataset.graph)
-        method_named(method).for_backbone(model).check(model, dataset.graph)
+        with plugins.blamed({backbone, method}, "It fails on a small graph"):
+            model.check(dataset.graph)
+            method_named(method).for_backbone(model).check(model, dataset.graph)
     except InputError as error:
         return str(error)
     return None

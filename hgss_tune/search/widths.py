@@ -11,7 +11,7 @@ from hgss_tune.execution.packing import needed_bytes, room_for
 from hgss_tune.runs.record import Study, StudyKey
 from hgss_tune.search import auto
 from hgss_tune.search.plan import clipped
-from hgss_tune.settings import INPUTS, WIDTH, Value
+from hgss_tune.settings import INPUTS, Value, width_in
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.memory import graph_bytes, peak_bytes
@@ -50,9 +50,10 @@ def _fitted_alike(studies: Sequence[Study], dataset: Dataset, hardware: Hardware
         least = _estimate(study, study.start, dataset)
         if not room_for(least, hardware):
             holder = "a GPU" if hardware.device == "cuda" else "a node"
+            width = width_in(study.start)
             raise InputError(
-                f"{study.key} needs about {needed_bytes(least) / GB:.3g} GB at {WIDTH} = "
-                f"{study.start.get(WIDTH, 'any')}, and {holder} has {hardware.memory / GB:.3g} GB. "
+                f"{study.key} needs about {needed_bytes(least) / GB:.3g} GB at {width} = "
+                f"{study.start.get(width, 'any')}, and {holder} has {hardware.memory / GB:.3g} GB. "
                 "Allow a smaller model, or use a larger device."
             )
     return narrowed
@@ -62,7 +63,7 @@ def _width_limits(studies: Sequence[Study]) -> Iterator[float]:
     """No limit at first, and then ever lower ones."""
     yield float("inf")
     widths: set[float] = set()
-    for allowed in (study.ranges[WIDTH] for study in studies if WIDTH in study.ranges):
+    for allowed in filter(None, (study.ranges.get(width_in(study.ranges)) for study in studies)):
         widths.update(map(float, allowed.corners()))
         if not isinstance(allowed, Choices):
             widths.update(2**power for power in range(14) if allowed.contains(2**power))
@@ -71,8 +72,8 @@ def _width_limits(studies: Sequence[Study]) -> Iterator[float]:
 
 def _narrowed(study: Study, limit: float, dataset: Dataset) -> Study:
     ranges = dict(study.ranges)
-    if WIDTH in ranges:
-        ranges[WIDTH] = ranges[WIDTH].up_to(limit)
+    if (width := width_in(ranges)) in ranges:
+        ranges[width] = ranges[width].up_to(limit)
     start = clipped(study.start, ranges)
     peak = _estimate(study, start | _largest(ranges), dataset)
     return study.model_copy(update={"ranges": ranges, "start": start, "peak_bytes": peak})

@@ -1,30 +1,63 @@
-"""A user's own backbones and methods, from their own files."""
+"""A user's own backbones and methods, from a file, a script or a notebook."""
 
 import hashlib
+import linecache
+import pickle
 import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.backbones.base import Backbone
-from hgss_tune.errors import InputError
+from hgss_tune.errors import InputError, WrongResult
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import Method
 from hgss_tune.settings import Fidelity
-from hgss_tune.spaces import builtin, overrides
+from hgss_tune.spaces import builtin, overrides, user_code
 from hgss_tune.spaces.scopes import AUTO, NAME
 
 Component = TypeVar("Component", bound=type[Backbone] | type[Method])
 
+
+@dataclass(frozen=True, eq=False)
+class Plugin:
+    name: str
+    component: type[Backbone] | type[Method]
+    space: Mapping[str, Any]
+    definition: object
+    """What the user wrote: the component, or the PyG module inside it."""
+    line: str
+    """Where it was registered."""
+    file: str | None
+    """None if a script or a notebook registered it."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return "backbones" if issubclass(self.component, Backbone) else "methods", self.name
+
+    @property
+    def registry(self) -> dict[str, Any]:
+        return BACKBONES if issubclass(self.component, Backbone) else METHODS
+
+    @property
+    def digest(self) -> str:
+        return user_code.digest(self.definition)
+
+    def install(self) -> None:
+        self.registry[self.name], builtin.PLUGIN_SPACES[self.key] = self.component, self.space
+        REGISTERED[self.key] = self
+
+
+REGISTERED: dict[tuple[str, str], Plugin] = {}
 SOURCES: dict[str, bytes] = {}
 """The loaded files by name, as they are shipped to workers and kept with a run."""
-COMPONENTS: dict[str, set[str]] = {}
-"""The names that each of them registered."""
+_loading: list[str] = []
 
 
 def register(name: str, space: Mapping[str, Any] | None = None) -> Callable[[Component], Component]:
@@ -35,26 +68,40 @@ def register(name: str, space: Mapping[str, Any] | None = None) -> Callable[[Com
 
     def decorate(component: Component) -> Component:
         if not issubclass(component, Backbone | Method):
-            raise InputError(f"{component.__name__} must subclass Backbone or Method.")
-        is_backbone = issubclass(component, Backbone)
-        registry: dict[str, Any] = BACKBONES if is_backbone else METHODS
-        if not re.fullmatch(r"[a-z][a-z0-9_+-]*", name):
-            raise InputError(f"Use lower-case letters, digits, '-', '_' and '+', not {name!r}.")
-        if name in registry or name == AUTO:
-            raise InputError(f"The name {name!r} is taken.")
-        if is_backbone and "name" in component.Settings.model_fields:
-            raise InputError(f"{NAME} is the setting of --backbone auto. Rename yours.")
-        if not isinstance(getattr(component, "fidelity", None), Fidelity):
-            raise InputError(f"{component.__name__} must set `fidelity`, to Fidelity.ADAPTED say.")
-        registry[name] = component
-        pair = (name, "erm") if is_backbone else ("mlp", name)
-        overrides.refuse_unused(overrides.from_table(space or {}, f"the space of {name}"), [pair])
-        if issubclass(component, Method):
-            _check_comparisons(name, component)
-        builtin.PLUGIN_SPACES["backbones" if is_backbone else "methods", name] = space or {}
+            hint = "For a module with forward(x, edge_index), use register_pyg."
+            raise InputError(f"{component.__name__} must subclass Backbone or Method. {hint}")
+        add(name, component, space or {}, component)
         return component
 
     return decorate
+
+
+def add(
+    name: str,
+    component: type[Backbone] | type[Method],
+    space: Mapping[str, Any],
+    definition: object,
+) -> None:
+    """It replaces a script's or a notebook's own of that name. A refused one changes nothing."""
+    file = _loading[-1] if _loading else None
+    plugin = Plugin(name, component, space, definition, user_code.calling_line(), file)
+    earlier = REGISTERED.get(plugin.key)
+    if not re.fullmatch(r"[a-z][a-z0-9_+-]*", name):
+        raise InputError(f"Use lower-case letters, digits, '-', '_' and '+', not {name!r}.")
+    if name == AUTO or (name in plugin.registry and (earlier is None or earlier.file)):
+        raise InputError(f"The name {name!r} is taken. Try {f'my-{name}'!r}.")
+    if issubclass(component, Backbone) and "name" in component.Settings.model_fields:
+        raise InputError(f"{NAME} is the setting of --backbone auto. Rename yours.")
+    if not isinstance(getattr(component, "fidelity", None), Fidelity):
+        raise InputError(f"{component.__name__} must set `fidelity`, to Fidelity.ADAPTED say.")
+    with scope([plugin]):
+        pair = (name, "erm") if issubclass(component, Backbone) else ("mlp", name)
+        ranges = overrides.from_table(space, f"the space of {name}")
+        overrides.refuse_unused(ranges, [pair])
+        overrides.resolve(ranges, *pair)
+        if issubclass(component, Method):
+            _check_comparisons(name, component)
+    plugin.install()
 
 
 def _check_comparisons(name: str, method: type[Method]) -> None:
@@ -77,16 +124,20 @@ def load(name: str, source: bytes) -> None:
         return
     module = ModuleType(f"hgss_plugin_{hashlib.sha256(source).hexdigest()[:12]}")
     sys.modules[module.__name__] = module
-    before = {*BACKBONES, *METHODS}
+    # Messages quote its lines, and PyG reads the source of a layer's class.
+    module.__file__, lines = name, source.decode(errors="replace").splitlines(keepends=True)
+    linecache.cache[name] = len(source), None, lines, name
+    _loading.append(name)
     try:
         exec(compile(source, name, "exec"), module.__dict__)
     except Exception as error:
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == name]
-        where = f"{name}, line {lines[-1]}" if lines else name
+        found = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == name]
+        where = f"{name}, line {found[-1]}" if found else name
         raise InputError(f"Plugin {where}: {type(error).__name__}: {error}") from None
-    COMPONENTS[name] = {*BACKBONES, *METHODS} - before
-    if not COMPONENTS[name]:
-        raise InputError(f"Plugin {name} registers nothing. Use hgss_tune.api.register.")
+    finally:
+        _loading.pop()
+    if not any(plugin.file == name for plugin in REGISTERED.values()):
+        raise InputError(f"Plugin {name} registers nothing. Use register or register_pyg.")
     SOURCES[name] = source
 
 
@@ -100,28 +151,62 @@ def load_files(paths: Iterable[Path]) -> None:
 
 
 @contextmanager
-def scope() -> Iterator[None]:
-    """Files that are loaded inside are forgotten afterwards, so the next call may bring others."""
-    tables: list[dict[Any, Any]] = [BACKBONES, METHODS, builtin.PLUGIN_SPACES, SOURCES, COMPONENTS]
-    before = [set(table) for table in tables]
+def scope(installed: Iterable[Plugin] = ()) -> Iterator[None]:
+    """What is registered inside is forgotten afterwards, so the next call may bring others."""
+    tables: list[dict[Any, Any]] = [BACKBONES, METHODS, builtin.PLUGIN_SPACES, SOURCES, REGISTERED]
+    before = [dict(table) for table in tables]
     try:
+        for plugin in installed:
+            plugin.install()
         yield
     finally:
         for table, kept in zip(tables, before, strict=True):
-            for name in table.keys() - kept:
-                del table[name]
+            table.clear()
+            table.update(kept)
+
+
+def behind(names: Set[str]) -> list[Plugin]:
+    """The plugins among these backbones and methods."""
+    return [plugin for plugin in REGISTERED.values() if plugin.name in names]
 
 
 def files_behind(names: Set[str]) -> list[str]:
-    """The loaded files that registered any of these backbones and methods."""
-    return [file for file, registered in COMPONENTS.items() if registered & names]
-
-
-def without_a_file() -> set[str]:
-    """Those that a script or a notebook registered itself."""
-    return {name for _, name in builtin.PLUGIN_SPACES}.difference(*COMPONENTS.values())
+    return list(dict.fromkeys(plugin.file for plugin in behind(names) if plugin.file))
 
 
 def unknown(names: Set[str]) -> set[str]:
     """Those that are neither a backbone nor a method in this process."""
     return set(names).difference(BACKBONES, METHODS)
+
+
+@contextmanager
+def blamed(names: Set[str], subject: str) -> Iterator[None]:
+    """An error inside becomes one message with the user's own line, if any of these is a plugin."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, InputError) or not (own := behind(names)):
+            raise
+        line = user_code.blamed_line(error, *(plugin.definition for plugin in own)) or own[0].line
+        cause = str(error) if isinstance(error, WrongResult) else f"{type(error).__name__}: {error}"
+        raise InputError(f"{subject}.\n  {line}\n  {cause}") from error
+
+
+def packed(names: Set[str]) -> bytes:
+    """For Ray's workers: those of these that have no file to send."""
+    own = [plugin for plugin in behind(names) if not plugin.file]
+    try:
+        return user_code.packed(own) if own else b""
+    except Exception as error:  # an object's own way of being copied may raise anything
+        raise InputError(
+            f"Cannot send {own[0].name!r} to Ray's workers, as its code uses something that cannot "
+            f'be copied: {error}. Pass its file as plugin="FILE.py", or use executor="inline".'
+        ) from None
+
+
+def unpack(content: bytes) -> None:
+    try:
+        for plugin in pickle.loads(content) if content else ():
+            plugin.install()
+    except ImportError as error:
+        raise InputError(f"A plugin needs what a worker's machine lacks: {error}") from None

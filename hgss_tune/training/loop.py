@@ -17,7 +17,7 @@ from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.graph import Graph
 from hgss_tune.graph.sparse import shared_tensor
 from hgss_tune.methods import method_named
-from hgss_tune.methods.base import Logs, Method, TrainingSet
+from hgss_tune.methods.base import Logs, Method, TrainingSet, Weights
 from hgss_tune.methods.parts.losses import one_hot_rows
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.metrics import score
@@ -59,16 +59,28 @@ class Training:
     """
 
     def __init__(
-        self, task: Task, config: RunConfig, seed: int, predict: bool = False, count: bool = False
+        self,
+        task: Task,
+        config: RunConfig,
+        seed: int,
+        predict: bool = False,
+        count: bool = False,
+        weight_bytes: float = 0,
     ) -> None:
         self.task, self.config, self.predict, self.count = task, config, predict, count
+        self.weight_bytes = weight_bytes
         self.epoch_work = 0.0
         """Kept only with `count`, from the second epoch after warm-up on."""
         self.best: Epoch | None = None
         self.snapshot: Snapshot | None = None
         """Kept only with `predict`."""
+        self._kept: Callable[[], Weights] | None = None
         seed_generators(seed, task.graph.device)
         self.method = build_method(task, config)
+
+    def weights(self) -> Weights | None:
+        """At the best epoch, if they fit in `weight_bytes`."""
+        return self._kept() if self._kept else None
 
     def __iter__(self) -> Iterator[Epoch]:
         epochs = self._epochs()
@@ -108,6 +120,8 @@ class Training:
                 self.best = epoch
                 if self.predict:
                     self.snapshot = self._snapshot(stem, logits)
+                if self.weight_bytes:
+                    self._kept = method.marked_weights(self.weight_bytes)
             yield epoch
             if self.best and number - self.best.number >= self.config.train.patience:
                 return

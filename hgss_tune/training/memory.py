@@ -30,14 +30,10 @@ def peak_bytes(arrays: GraphArrays, supervision: Supervision, config: RunConfig)
 
     An inductive task counts as training on its whole graph, on which a final run predicts.
     """
-    degree = max(round(arrays.adjacency.nnz / arrays.num_nodes / 2), 1) * 2
-    nodes = max(_STAND_IN_NODES, 2 * degree)
     with borrowed("cpu", threads=1):
-        stand_ins = (
-            _stand_in(arrays, supervision, size, degree, config.train.inputs)
-            for size in (nodes, 2 * nodes)
-        )
-        small, large = (_trace(task, config) for task in stand_ins)
+        tasks = [stand_in(arrays, supervision, config.train.inputs, times) for times in (1, 2)]
+        small, large = (_trace(task, config) for task in tasks)
+    nodes = tasks[0].graph.num_nodes
     if len(small) != len(large):  # the operations depend on the data, so only peaks compare
         small, large = small.max(keepdims=True), large.max(keepdims=True)
     extrapolated = small + (large - small) * (arrays.num_nodes / nodes - 1)
@@ -62,10 +58,10 @@ def _summary_bytes(arrays: GraphArrays, inputs: Inputs) -> int:
     return 0 if inputs == "features" else arrays.num_nodes * summary.WIDTH * (28 if sparse else 4)
 
 
-def _stand_in(
-    arrays: GraphArrays, supervision: Supervision, nodes: int, degree: int, inputs: Inputs
-) -> Task:
+def stand_in(arrays: GraphArrays, supervision: Supervision, inputs: Inputs, times: int = 1) -> Task:
     """A ring with the graph's mean degree, feature rows, class shares and split proportions."""
+    degree = max(round(arrays.adjacency.nnz / arrays.num_nodes / 2), 1) * 2
+    nodes = times * max(_STAND_IN_NODES, 2 * degree)
     copied = np.arange(nodes) % arrays.num_nodes
     sources = np.repeat(np.arange(nodes), degree // 2)
     targets = (sources + np.tile(np.arange(1, degree // 2 + 1), nodes)) % nodes

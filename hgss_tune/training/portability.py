@@ -5,12 +5,11 @@ from contextlib import suppress
 from functools import cache
 from typing import cast
 
-import numpy as np
 import torch
 
 from hgss_tune.backbones.base import Backbone
-from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
 from hgss_tune.training.process_state import borrowed
+from hgss_tune.training.toy import toy_task
 
 
 @cache
@@ -22,7 +21,6 @@ def has_weights_per_node(backbone: type[Backbone]) -> bool:
 
 
 def _shapes(backbone: type[Backbone], nodes: int) -> list[torch.Size]:
-    ring = adjacency_from_edges(np.arange(nodes), np.roll(np.arange(nodes), 1), nodes)
-    graph = Graph.from_arrays(GraphArrays(ring, np.ones((nodes, 4), np.float32)))
+    graph = toy_task(nodes=nodes).graph
     model = cast(Callable[..., Backbone], backbone)(backbone.Settings(), graph, 2)
     return [weights.shape for weights in model.state_dict().values()]

@@ -55,7 +55,8 @@ class Loaded:
 
     def under(self, train: TrainSettings) -> Self:
         """The same edges, with other inputs or another norm."""
-        how = self.whole.training, train.inputs, train.feature_norm
+        scalings = self.whole.training.scalings(train.inputs, train.feature_norm)
+        how = scalings, train.inputs, train.feature_norm
         graphs = (
             replace(own, features=load_inputs(own.arrays, *how, own.device), inputs=train.inputs)
             for own in self.graphs
@@ -78,4 +79,5 @@ class Loaded:
 def on_device(
     arrays: GraphArrays, training: GraphArrays, device: torch.device | str, train: TrainSettings
 ) -> Graph:
-    return Graph.from_arrays(arrays, device, train.feature_norm, training, train.inputs)
+    scalings = training.scalings(train.inputs, train.feature_norm)
+    return Graph.from_arrays(arrays, device, train.feature_norm, scalings, train.inputs)

@@ -7,8 +7,9 @@ import pytest
 import torch
 
 from hgss_tune.backbones import BACKBONES
+from hgss_tune.training.toy import toy_task
 from tests import literal
-from tests.graphs import assert_same_function, in_double, small_task
+from tests.graphs import assert_same_function, in_double
 
 CLASSES = 3
 RATE = 0.1
@@ -35,7 +36,7 @@ def drop(model, values):
 
 
 def small_graph(directed=True, sparse=True):
-    return in_double(small_task(directed=directed, sparse=sparse)).graph
+    return in_double(toy_task(directed=directed, sparse=sparse)).graph
 
 
 def built(name, graph, **values):

@@ -1,8 +1,9 @@
 import pytest
 import torch
 
+from hgss_tune.training.toy import toy_task
 from tests import literal
-from tests.graphs import assert_same_function, in_double, small_task, training
+from tests.graphs import assert_same_function, in_double, training
 from tests.literal import float64  # noqa: F401
 
 SETTINGS = {"hidden": 8, "dropout": 0, "alpha": 0.3, "theta": 0.7, "temperature": 0.5}
@@ -15,7 +16,7 @@ SETTINGS = {"hidden": 8, "dropout": 0, "alpha": 0.3, "theta": 0.7, "temperature"
     [{"hops": 1, "layers": 1}, {"hops": 3, "feature_layers": 2}, {"edge_layers": 2, "layers": 3}],
 )
 def test_equals_equations_1_to_3(depths, mode):
-    task = in_double(small_task(directed=True, sparse=True))
+    task = in_double(toy_task(directed=True, sparse=True))
     values = {f"backbone.{name}": value for name, value in (SETTINGS | depths).items()}
     method = training(task, "erm", "anp", values).method
     model, nodes = method.backbone.train(mode), method.data.nodes

@@ -6,9 +6,9 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hgss_tune.training.toy import toy_task
 from tests import literal
 from tests.backbones.built import GRAPHS, assert_logits, built, drop, marked_dropout, small_graph  # noqa: F401
-from tests.graphs import small_task
 from tests.literal import float64  # noqa: F401
 
 
@@ -71,7 +71,7 @@ def test_equals_the_dense_oracle(name, layer, form, directed, sparse):
     ),
 )
 def test_float32_stays_near_the_oracle_across_the_search_space(oracle, values):
-    (name, layer), graph = oracle, small_task().graph
+    (name, layer), graph = oracle, toy_task().graph
     model = built(name, graph, **values).eval()
     found = model(model.stem(graph), graph)
     torch.set_default_dtype(torch.float64)
@@ -84,7 +84,7 @@ def test_float32_stays_near_the_oracle_across_the_search_space(oracle, values):
 
 def test_nearly_equal_logits_on_many_nodes_keep_their_precision():
     """HᵀH is then large and almost of rank one, as it is when training starts."""
-    head = built("glognn", small_task().graph, alpha=0, beta=0.01).head
+    head = built("glognn", toy_task().graph, alpha=0, beta=0.01).head
     logits = torch.tensor([[3.0], [-2.0], [1.0]]) + 1e-3 * torch.randn(3, 200_000)
     exact = copy.deepcopy(head).double().class_maps(logits.double())
     for found, expected in zip(head.class_maps(logits), exact, strict=True):

@@ -4,8 +4,9 @@ import pytest
 import torch
 from torch_geometric.nn import LINKX
 
+from hgss_tune.training.toy import toy_task
 from tests import literal
-from tests.graphs import assert_same_function, in_double, small_task, training
+from tests.graphs import assert_same_function, in_double, training
 from tests.literal import float64, reordered_products  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("float64", "reordered_products")
@@ -25,7 +26,7 @@ def built(task, depths, hidden=8):
 @pytest.mark.parametrize("depths", DEPTHS)
 @pytest.mark.parametrize(("sparse", "hidden"), [(False, 8), (True, 8), (True, 70)])
 def test_any_rows_equal_the_dense_model(depths, sparse, hidden):
-    task = in_double(small_task(directed=True, sparse=sparse))
+    task = in_double(toy_task(directed=True, sparse=sparse))
     graph, (model, nodes) = task.graph, built(task, depths, hidden)
     for mode, rows in itertools.product([True, False], [None, nodes, torch.tensor([59, 3, 3])]):
         model.train(mode)
@@ -66,7 +67,7 @@ def in_pyg_terms(model):
 
 @pytest.mark.parametrize("depths", DEPTHS)
 def test_equals_pyg(depths):
-    task = in_double(small_task(directed=True))
+    task = in_double(toy_task(directed=True))
     graph, (model, _) = task.graph, built(task, depths)
     a, x = literal.matrices(graph)
     theirs, named = LINKX(len(a), x.shape[1], 8, 3, *depths), in_pyg_terms(model)

@@ -8,9 +8,10 @@ import torch.nn.functional as F
 from hgss_tune.backbones.gat import attend
 from hgss_tune.backbones.gcnii import dropped_features
 from hgss_tune.graph.features import load_features
+from hgss_tune.training.toy import toy_task
 from tests import literal
 from tests.backbones.built import GRAPHS, assert_logits, built, small_graph
-from tests.graphs import assert_same_function, dense, small_task, training
+from tests.graphs import assert_same_function, dense, training
 from tests.literal import float64  # noqa: F401
 
 
@@ -42,7 +43,7 @@ def test_gprgnn(directed, sparse):
 
 @pytest.mark.parametrize(("name", "learns"), [("appnp", False), ("gprgnn", True)])
 def test_only_gprgnn_moves_its_hop_weights_from_pagerank(name, learns):
-    run = training(small_task(), "erm", name, {"backbone.hops": 2, "backbone.alpha": 0.2}, epochs=2)
+    run = training(toy_task(), "erm", name, {"backbone.hops": 2, "backbone.alpha": 0.2}, epochs=2)
     weights, pagerank = run.method.backbone.head.hop_weights, torch.tensor([0.2, 0.16, 0.64])
     torch.testing.assert_close(weights, pagerank)
     list(run)

@@ -1,14 +1,15 @@
 import pytest
 
+from hgss_tune.training.toy import toy_task
 from tests import literal
-from tests.graphs import assert_same_function, in_double, small_task, training
+from tests.graphs import assert_same_function, in_double, training
 from tests.literal import float64  # noqa: F401
 
 
 @pytest.mark.usefixtures("float64")
 @pytest.mark.parametrize("layers", [2, 3])
 def test_training_rows_equal_the_dense_model(layers):
-    task = in_double(small_task(sparse=True))
+    task = in_double(toy_task(sparse=True))
     values = {"backbone.layers": layers, "backbone.hidden": 8, "backbone.dropout": 0}
     method = training(task, "erm", "mlp", values).method
     model, nodes = method.backbone, method.data.nodes

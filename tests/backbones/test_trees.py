@@ -14,8 +14,9 @@ from hgss_tune.backbones.trees import _directions
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
 from hgss_tune.methods.boosting import label_shares
 from hgss_tune.training.task import Supervision, Task
+from hgss_tune.training.toy import toy_task
 from tests.commands import EXECUTORS, call
-from tests.graphs import small_task, training
+from tests.graphs import training
 
 
 def table(task):
@@ -25,7 +26,7 @@ def table(task):
 
 @given(st.integers(0, 1000), st.integers(0, 29), st.booleans())
 def test_a_nodes_own_label_cannot_reach_its_columns(seed, place, directed):
-    task = small_task(seed, directed=directed)
+    task = toy_task(seed, directed=directed)
     labels, node = task.supervision.train_labels.copy(), task.supervision.train_nodes[place]
     labels[place] = (labels[place] + 1) % 3
     before, after = (
@@ -60,7 +61,7 @@ def test_the_labels_nearby_are_what_solves_a_graph_without_features():
 
 
 def test_the_running_sum_is_lightgbms_own_prediction():
-    run = training(small_task(), "erm", "trees", {"backbone.least_leaf": 2}, epochs=7)
+    run = training(toy_task(), "erm", "trees", {"backbone.least_leaf": 2}, epochs=7)
     list(run)
     method, rows = run.method, run.task.graph.rows("validation", run.task.supervision.val_nodes)
     expected = method.booster.predict(method._table(method.stem(), rows), raw_score=True)

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hgss_tune.graph import adjacency_from_edges
+from hgss_tune.training.toy import toy_task
 from tests import literal
-from tests.graphs import dense, small_task
+from tests.graphs import dense
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), max_size=30), st.booleans())
@@ -24,7 +25,7 @@ def test_adjacency_holds_each_edge_once_and_no_loop(edges, directed):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("directed", [False, True])
 def test_operators_equal_their_dense_forms(directed, weighted):
-    graph = small_task(directed=directed).graph
+    graph = toy_task(directed=directed).graph
     a, _ = literal.matrices(graph)
     if weighted:
         dense(graph.gcn_adjacency)  # what the original has built must not leak into the copy
@@ -42,7 +43,7 @@ def test_operators_equal_their_dense_forms(directed, weighted):
 
 
 def test_derived_values_last_as_long_as_the_edges():
-    graph = small_task().graph
+    graph = toy_task().graph
     first = graph.derived("key", object)
     assert graph.derived("key", object) is first
     assert graph.with_features(graph.features).derived("key", object) is first
@@ -51,7 +52,7 @@ def test_derived_values_last_as_long_as_the_edges():
 
 
 def test_rows_are_kept_until_their_role_has_others():
-    graph = small_task().graph
+    graph = toy_task().graph
     first = weakref.ref(graph.rows("training", np.array([1, 2])))
     assert graph.rows("validation", np.array([5])).tolist() == [5]
     assert graph.rows("training", np.array([1, 2])) is first()

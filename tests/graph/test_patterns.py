@@ -4,8 +4,8 @@ import scipy.sparse as sp
 
 from hgss_tune.data.library import open_dataset
 from hgss_tune.graph import GraphArrays, patterns
+from hgss_tune.training.toy import toy_task
 from tests import literal
-from tests.graphs import small_task
 
 
 def cosine(a, b):
@@ -32,7 +32,7 @@ def pair_by_pair(a, x):
 @pytest.mark.parametrize(("directed", "sparse", "block"), [(False, False, 256), (True, True, 5)])
 def test_equals_a_loop_over_pairs(directed, sparse, block, monkeypatch):
     monkeypatch.setattr(patterns, "_MOST_BLOCK_COLUMNS", block)
-    graph = small_task(nodes=30, directed=directed, sparse=sparse).graph
+    graph = toy_task(nodes=30, directed=directed, sparse=sparse).graph
     a, x = (matrix.double().numpy() for matrix in literal.matrices(graph))
     found = patterns.neighbour_patterns(graph.arrays)
     for name, expected in pair_by_pair(np.maximum(a, a.T), x):

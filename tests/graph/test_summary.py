@@ -11,14 +11,15 @@ from hypothesis import strategies as st
 
 from hgss_tune.data.library import open_dataset
 from hgss_tune.graph import Graph, summary
+from hgss_tune.training.toy import toy_task
 from tests.commands import call, write_npz
-from tests.graphs import dense, small_task
+from tests.graphs import dense
 from tests.tables import accounts, imported
 
 
 @given(st.integers(0, 1000), st.booleans(), st.booleans())
 def test_the_columns_node_by_node(seed, directed, sparse):
-    arrays = small_task(seed, nodes=24, directed=directed, sparse=sparse).graph.arrays
+    arrays = toy_task(seed, nodes=24, directed=directed, sparse=sparse).graph.arrays
     graph = nx.from_scipy_sparse_array(arrays.adjacency)
     rank, features = (
         nx.pagerank(graph, weight=None, tol=1e-10),
@@ -50,7 +51,7 @@ def test_the_columns_node_by_node(seed, directed, sparse):
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("norm", ["none", "row", "standard"])
 def test_both_is_the_normalised_features_beside_the_standardised_summary(sparse, norm):
-    arrays = small_task(sparse=sparse).graph.arrays
+    arrays = toy_task(sparse=sparse).graph.arrays
     features, columns, both = (
         dense(Graph.from_arrays(arrays, feature_norm=norm, inputs=inputs).features).numpy()
         for inputs in ("features", "summary", "both")

@@ -8,7 +8,8 @@ import torch
 import torch.nn.functional as F
 
 from hgss_tune.graph import Graph, GraphArrays
-from tests.graphs import small_task, training
+from hgss_tune.training.toy import toy_task
+from tests.graphs import training
 
 on_both_backbones = pytest.mark.parametrize("backbone", ["linkx", "glognn++"])
 
@@ -17,7 +18,7 @@ def build(name, backbone="linkx", task=None, **settings):
     """The method on a narrow backbone without dropout, on a directed graph."""
     values = {f"method.{key}": value for key, value in settings.items()}
     values |= {"backbone.hidden": 8, "backbone.dropout": 0}
-    return training(task or small_task(directed=True), name, backbone, values).method
+    return training(task or toy_task(directed=True), name, backbone, values).method
 
 
 def graph_of(adjacency, features):

@@ -7,7 +7,7 @@ from hgss_tune.backbones import BACKBONES
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.parts.losses import risk_mean_and_variance
 from hgss_tune.training.config import RunConfig
-from tests.graphs import small_task
+from hgss_tune.training.toy import toy_task
 from tests.methods.baselines import step
 from tests.pairs import short_training
 
@@ -18,7 +18,7 @@ QUIET = {"backbone.dropout": 0}
 
 def trained(name, values):
     backbone = METHODS[name].pinned_backbone or "linkx"
-    run = short_training(small_task(), name, backbone, **values)
+    run = short_training(toy_task(), name, backbone, **values)
     list(run)
     with torch.no_grad():
         return run.method.predict(run.method.stem(), None)
@@ -49,8 +49,8 @@ def test_the_control_switches_something_off(name):
 @pytest.mark.parametrize("name", ["hei", "hei-irm", "vrex", "renode", "srgnn", "gdn", "iene"])
 def test_the_control_trains_like_erm(name):
     """So the penalty has no influence, during warm-up or after it."""
-    method = short_training(small_task(), name, "linkx", **QUIET, **METHODS[name].control).method
-    erm = short_training(small_task(), "erm", "linkx", **QUIET).method
+    method = short_training(toy_task(), name, "linkx", **QUIET, **METHODS[name].control).method
+    erm = short_training(toy_task(), "erm", "linkx", **QUIET).method
     for epoch in range(4):
         if epoch == 1 and name in ("hei", "hei-irm", "vrex"):
             erm.optimizer.state.clear()

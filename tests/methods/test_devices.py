@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from tests.graphs import small_task
+from hgss_tune.training.toy import toy_task
 from tests.pairs import PAIRS, short_training
 
 
@@ -24,7 +24,7 @@ def test_the_check_notices_a_forgotten_device():
 
 @pytest.mark.parametrize(("method", "backbone"), PAIRS)
 def test_steps_and_predictions_name_their_device(method, backbone):
-    run = short_training(small_task(sparse=True), method, backbone)
+    run = short_training(toy_task(sparse=True), method, backbone)
     with torch.device("meta"), RefusesDefaultDevice():
         assert list(run)
     assert run.snapshot is not None

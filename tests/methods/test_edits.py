@@ -11,17 +11,18 @@ from hgss_tune.graph import Graph
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.parts.editors import other_nodes
 from hgss_tune.methods.parts.edits import CandidateEdges
-from tests.graphs import dense, small_task
+from hgss_tune.training.toy import toy_task
+from tests.graphs import dense
 from tests.literal import matrices
 from tests.pairs import NETWORKS
 
 EDITING = ["strurw-mixup", "eerm", "flood", "iene"]
-ARRAYS = small_task().graph.arrays
+ARRAYS = toy_task().graph.arrays
 
 
 @given(seed=st.integers(0, 1000), directed=st.booleans(), added=st.integers(0, 3))
 def test_flips_add_and_remove_entries_in_one_direction(seed, directed, added):
-    graph, size = small_task(seed, nodes=12, directed=directed).graph, 12 + added
+    graph, size = toy_task(seed, nodes=12, directed=directed).graph, 12 + added
     rng = np.random.default_rng(seed)
     pairs = torch.from_numpy(rng.permutation(size * size)[:40]).view(8, 5)
     rows, columns, flips = pairs // size, pairs % size, torch.from_numpy(rng.random((8, 5)) < 0.5)

@@ -6,7 +6,8 @@ from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import open_dataset
 from hgss_tune.graph import Graph
 from hgss_tune.training.task import Task
-from tests.graphs import small_task, training
+from hgss_tune.training.toy import toy_task
+from tests.graphs import training
 
 DEMO = {"backbone.hidden": 16, "optim.lr": 0.01, "train.patience": 200}
 DEMO_HEI = {"method.penalty_weight": 100, "method.env_lr": 5e-3, "method.warmup_epochs": 20}
@@ -43,7 +44,7 @@ def test_a_large_penalty_weight_keeps_the_loss_bounded(mirror):
 
 def test_shuffled_patterns_are_the_same_values_on_other_nodes():
     plain, shuffled = (
-        training(small_task(), "hei", values={"method.shuffle_patterns": switch}).method.rho.z
+        training(toy_task(), "hei", values={"method.shuffle_patterns": switch}).method.rho.z
         for switch in (False, True)
     )
     assert not torch.equal(plain, shuffled)
@@ -51,7 +52,7 @@ def test_shuffled_patterns_are_the_same_values_on_other_nodes():
 
 
 def test_the_explanation_is_rho_along_z():
-    run = training(small_task(), "hei", values={"method.warmup_epochs": 0}, epochs=1, predict=True)
+    run = training(toy_task(), "hei", values={"method.warmup_epochs": 0}, epochs=1, predict=True)
     list(run)
     rho, explanation = run.method.rho, run.snapshot.explanation
     ends = [rho.z.argmin(), rho.z.argmax()]

@@ -7,14 +7,15 @@ import torch.nn.functional as F
 
 from hgss_tune.methods.baselines.imgagn import feature_rows
 from hgss_tune.training.task import Task
-from tests.graphs import dense, small_task
+from hgss_tune.training.toy import toy_task
+from tests.graphs import dense
 from tests.literal import matrices
 from tests.methods.baselines import assert_descends, build, embed, graph_of
 
 
 def imbalanced(minority, majority, **settings):
     """Class 1 is the minority, and class 2 has no training node."""
-    task = small_task(nodes=180, sparse=True)
+    task = toy_task(nodes=180, sparse=True)
     labels = np.repeat([1, 0], [minority, majority])
     known = replace(task.supervision, train_nodes=np.arange(len(labels)), train_labels=labels)
     return build("imgagn", "gcn", Task(task.graph, known), **settings)

@@ -8,8 +8,9 @@ import torch
 import torch.nn.functional as F
 
 from hgss_tune.methods import METHODS
+from hgss_tune.training.toy import toy_task
 from tests.commands import call
-from tests.graphs import small_task, training
+from tests.graphs import training
 from tests.methods.baselines import assert_descends, build, embed, losses, step
 from tests.pairs import short_training
 
@@ -54,7 +55,7 @@ def test_a_graph_without_environments_is_refused(words):
 
 
 def lopsided():
-    task = small_task()
+    task = toy_task()
     labels = np.where(np.arange(30) < 24, 0, 1 + np.arange(30) % 2)
     return replace(task, supervision=replace(task.supervision, train_labels=labels))
 

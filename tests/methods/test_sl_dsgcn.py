@@ -1,7 +1,8 @@
 import torch
 import torch.nn.functional as F
 
-from tests.graphs import assert_same_function, small_task, training
+from hgss_tune.training.toy import toy_task
+from tests.graphs import assert_same_function, training
 from tests.literal import matrices
 from tests.methods.baselines import assert_descends, build, gcn_matrix, pagerank_matrix, step
 
@@ -11,7 +12,7 @@ def teacher_logits(method):
 
 
 def test_each_neighbour_is_mapped_by_the_weights_of_its_own_degree():
-    method = build("sl-dsgcn", "gcn", small_task())
+    method = build("sl-dsgcn", "gcn", toy_task())
     a, layer, h = matrices(method.data.graph)[0], method.output_layer, torch.randn(60, 8)
     assert a.sum(dim=1).max() > 10
     specific = [torch.nn.init.normal_(layer.first)]
@@ -40,7 +41,7 @@ def test_the_teacher_learns_true_labels_and_those_that_reach_a_node():
 def test_the_student_weighs_soft_labels_by_certainty_and_degree():
     settings = {"dropout": 0, "warmup_epochs": 2, "soft_label_weight": 3, "degree_gain": 0.2}
     values = {f"method.{key}": value for key, value in settings.items()}
-    method = training(small_task(), "sl-dsgcn", "gcn", values).method
+    method = training(toy_task(), "sl-dsgcn", "gcn", values).method
     data, degree = method.data, matrices(method.data.graph)[0].sum(dim=1)
     unlabelled = ~torch.isin(torch.arange(60), data.nodes)
     step(method, 0), step(method, 1)

@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from torch import nn
 
 from hgss_tune.backbones.parts.heads import Head, LinearHead
+from hgss_tune.training.toy import toy_task
 from tests import literal
-from tests.graphs import in_double, small_task, training
+from tests.graphs import in_double, training
 from tests.literal import float64, reordered_products  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("float64", "reordered_products")
@@ -24,7 +25,7 @@ class Plain:
     """A copy of a training's LINKX, to train on dense matrices beside it."""
 
     def __init__(self, method, values, kind=torch.optim.AdamW):
-        self.task = in_double(small_task())
+        self.task = in_double(toy_task())
         values = BACKBONE | {f"optim.{name}": value for name, value in OPTIM.items()} | values
         self.training = training(self.task, method, "linkx", values, EPOCHS)
         self.method = self.training.method
@@ -190,7 +191,7 @@ def test_the_backbones_extra_loss_is_trained(method):
     def depth_weights(kl_weight):
         values = {"backbone.hidden": 8, "backbone.kl_weight": kl_weight}
         values |= {} if method == "erm" else {"method.warmup_epochs": 0}
-        run = training(in_double(small_task()), method, "anp", values, epochs=2)
+        run = training(in_double(toy_task()), method, "anp", values, epochs=2)
         list(run)
         return run.method.backbone.depth_logits.weight
 

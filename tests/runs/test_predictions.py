@@ -9,6 +9,7 @@ from hgss_tune.runs.final_store import FinalStore
 from hgss_tune.runs.finals import Candidate, Choice, Rerun, RerunResult
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import read_trials
+from hgss_tune.training.loop import Snapshot
 from tests.commands import call
 
 IDS = ["007", "-1", "=cmd()", "Zoë, B", *(f"n{index}" for index in range(36))]
@@ -37,7 +38,7 @@ def run(tmp_path):
             finals.append(Rerun(trial=0, split=0, seed=seed))
             row = [chance if name == "cat" else 1 - chance for name in dataset.class_names()]
             result = RerunResult(rerun=finals[-1], state="complete")
-            store.save_result(result, np.log([row] * 40) + seed)
+            store.save_result(result, Snapshot(np.log([row] * 40) + seed, {}))
         ranking = (Candidate(trial=0, validation=(validation,)),)
         store.save_choice(Choice(trial=0, values=trial.values, candidates=ranking, finals=finals))
     return folder.path

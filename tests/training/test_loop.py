@@ -9,7 +9,8 @@ from hgss_tune.graph import Graph
 from hgss_tune.training import loop
 from hgss_tune.training.loop import Diverged
 from hgss_tune.training.task import Task
-from tests.graphs import small_task, training
+from hgss_tune.training.toy import toy_task
+from tests.graphs import training
 from tests.pairs import PAIRS, short_training
 
 
@@ -17,7 +18,7 @@ def scripted(monkeypatch, scores, epochs, patience, warmup):
     remaining = iter(scores)
     monkeypatch.setattr(loop, "score", lambda *_: torch.tensor(float(next(remaining))))
     values = {"train.patience": patience, "method.warmup_epochs": warmup}
-    run = training(small_task(), "hei", "mlp", values, epochs)
+    run = training(toy_task(), "hei", "mlp", values, epochs)
     return run, list(run)
 
 
@@ -33,7 +34,7 @@ def test_warm_up_counts_for_neither_score_nor_patience_nor_budget(monkeypatch):
 
 
 def test_the_snapshot_is_of_the_best_epoch():
-    task = small_task()
+    task = toy_task()
     longer = training(task, epochs=30, predict=True)
     assert len(list(longer)) > longer.best.number
     stopped = training(task, epochs=longer.best.number, predict=True)
@@ -47,7 +48,7 @@ def test_the_snapshot_is_of_the_best_epoch():
 def test_keeping_snapshots_changes_no_curve():
     values = {"backbone.edge_layers": 2, "method.warmup_epochs": 1}
     plain, kept = (
-        [epoch.curves for epoch in training(small_task(), "inpl", "anp", values, predict=predict)]
+        [epoch.curves for epoch in training(toy_task(), "inpl", "anp", values, predict=predict)]
         for predict in (False, True)
     )
     assert plain == kept
@@ -56,12 +57,12 @@ def test_keeping_snapshots_changes_no_curve():
 @pytest.mark.parametrize("method", ["erm", "hei", "hei-irm", "inpl"])
 def test_divergence_is_raised(method):
     with pytest.raises(Diverged, match="not finite in epoch"):
-        list(training(small_task(), method, values={"optim.lr": 1e30}))
+        list(training(toy_task(), method, values={"optim.lr": 1e30}))
 
 
 @pytest.mark.parametrize(("method", "backbone"), PAIRS)
 def test_a_seed_fixes_the_result_and_inputs_are_never_written(method, backbone):
-    task = small_task()
+    task = toy_task()
     inputs = pickle.dumps((task.graph.arrays, task.supervision))
 
     def result(seed):
@@ -77,7 +78,7 @@ def test_a_seed_fixes_the_result_and_inputs_are_never_written(method, backbone):
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("norm", ["none", "row", "standard"])
 def test_normalising_leaves_the_stored_features_alone(norm, sparse):
-    task = small_task(sparse=sparse)
+    task = toy_task(sparse=sparse)
     before = task.graph.arrays.features.copy()
     list(training(Task(Graph.from_arrays(task.graph.arrays, "cpu", norm), task.supervision)))
     assert (task.graph.arrays.features != before).sum() == 0
@@ -116,7 +117,7 @@ def test_host_syncs_are_noticed(wait):
 
 @pytest.mark.parametrize(("method", "backbone"), PAIRS)
 def test_an_epoch_waits_for_the_device_once(method, backbone, monkeypatch):
-    epochs = iter(short_training(small_task(), method, backbone))
+    epochs = iter(short_training(toy_task(), method, backbone))
     next(epochs), next(epochs)  # operators are built on first use
     monkeypatch.setattr(loop.Training, "_snapshot", lambda *_: None)
     syncs = HostSyncs()

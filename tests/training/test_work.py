@@ -3,8 +3,8 @@ import torch
 
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Training
+from hgss_tune.training.toy import toy_task
 from hgss_tune.training.work import WorkCounter
-from tests.graphs import small_task
 from tests.pairs import PAIRS, short_training
 
 
@@ -16,7 +16,7 @@ def work(task, backbone, values=(), epochs=3):
 
 @pytest.mark.parametrize(("method", "backbone"), [*PAIRS, ("erm", "trees")])
 def test_counting_changes_no_number_and_does_not_depend_on_what_trained_before(method, backbone):
-    task, config = small_task(), short_training(small_task(), method, backbone).config
+    task, config = toy_task(), short_training(toy_task(), method, backbone).config
 
     def trained(count):
         run = Training(task, config, 0, count=count)
@@ -37,12 +37,12 @@ def test_counting_changes_no_number_and_does_not_depend_on_what_trained_before(m
     ],
 )
 def test_a_larger_model_is_more_work(backbone, setting, small, large):
-    task = small_task(nodes=2000)
+    task = toy_task(nodes=2000)
     assert work(task, backbone, {setting: large}) > work(task, backbone, {setting: small})
 
 
 def test_a_single_epoch_is_not_counted():
-    assert work(small_task(), "trees", epochs=1) == 0
+    assert work(toy_task(), "trees", epochs=1) == 0
 
 
 @pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])

@@ -38,7 +38,7 @@ def encode_columns(table: Table, sample: np.ndarray) -> list[tuple[Column, Featu
             )
             continue
         numeric = _is_numeric(cells[sample])
-        values = _numbers(table, place) if numeric else cells.to_numpy(object)
+        values = read_numbers(table, place) if numeric else cells.to_numpy(object)
         column = (Numbers if numeric else Categories).fitted(name, values[sample])
         encoded.append((column, column.encode(values)))
     check_width(table.path, [column for column, _ in encoded])
@@ -76,7 +76,7 @@ def _is_numeric(cells: pd.Series) -> bool:
     return 2 * stated.str.fullmatch(_DRESSED_NUMBER).sum() >= len(stated)
 
 
-def _numbers(table: Table, column: int) -> np.ndarray:
+def read_numbers(table: Table, column: int) -> np.ndarray:
     cells = table.columns[column].str.replace("−", "-")
     has_comma, has_point = (cells.str.contains(mark, regex=False) for mark in ",.")
     decimal_comma = has_comma.any() and not (has_point & ~has_comma).any()

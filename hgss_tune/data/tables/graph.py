@@ -65,7 +65,7 @@ def read_tables(
         nodes, lambda names: len(names) > 1 and name_key(roles.id) in map(name_key, names)
     )
     at = _role_columns(table, roles)
-    ids = _ids(table, at["id"])
+    ids = node_ids(table, at["id"])
     labelled = (table.columns[at["label"]] != "").to_numpy(bool)
     parts = _split(table, at["split"], labelled) if "split" in at else None
     timeline = None
@@ -101,6 +101,7 @@ def read_tables(
         [column for column, _ in encoded],
         () if arrivals is None else stages(arrivals, ends, dated),
         _environments(table, at["environment"], may_train) if "environment" in at else None,
+        id_column=table.names[at["id"]],
     )
 
 
@@ -151,7 +152,7 @@ def _refuse_row_of_sums(table: Table, column: int, ends: np.ndarray, labels: np.
             table.refuse(column, ids == ids.iloc[node], "looks like a row of sums; remove it")
 
 
-def _ids(table: Table, column: int) -> pd.Series:
+def node_ids(table: Table, column: int) -> pd.Series:
     ids = table.columns[column]
     if ids.empty:
         raise InputError(f"{table.path} has a header but no nodes.")

@@ -48,9 +48,10 @@ class RayExecutor:
     def run(self, source: JobSource, workload: Workload, deadline: float = math.inf) -> None:
         hardware = self.hardware
         desk = _Desk(Dispatcher(source, workload.shares, hardware.gpus))
+        code = plugins.SOURCES, plugins.packed(workload.components)
         try:
             child = self._joined() if self._resources.address else self._private(workload, deadline)
-            orders = workload, plugins.SOURCES, hardware.device, self._scratch
+            orders = workload, *code, hardware.device, self._scratch
             child.call("tuner.run_jobs", *orders, served=desk, deadline=deadline)
         except TimeoutError:
             if time.monotonic() < deadline:

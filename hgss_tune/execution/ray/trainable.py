@@ -25,7 +25,8 @@ class Shipment:
 
     graphs: Mapping[str, ray.ObjectRef]
     supervisions: Mapping[TaskKey, ray.ObjectRef]
-    plugins: Mapping[str, bytes]
+    plugin_files: Mapping[str, bytes]
+    packed_plugins: bytes
     device: str
 
 
@@ -43,8 +44,9 @@ def train_job(config: dict[str, Any], shipment: Shipment) -> None:
 
 
 def _new_trainer(shipment: Shipment) -> Trainer:
-    for name, source in shipment.plugins.items():
+    for name, source in shipment.plugin_files.items():
         plugins.load(name, source)
+    plugins.unpack(shipment.packed_plugins)
     keep_freed_memory()
     gc.freeze()  # or every collection would walk through all of torch
     gpus = ",".join(map(str, ray.get_gpu_ids()))

@@ -16,12 +16,15 @@ from hgss_tune.execution.ray.child import Parent
 from hgss_tune.execution.ray.trainable import Shipment, train_job
 
 
-def run_jobs(workload: Workload, plugins: Mapping[str, bytes], device: str, scratch: str) -> None:
+def run_jobs(
+    workload: Workload, files: Mapping[str, bytes], packed: bytes, device: str, scratch: str
+) -> None:
     """Returns once the parent has no job left and none is running."""
     shipment = Shipment(
         {name: ray.put(graph) for name, graph in workload.graphs.items()},
         {key: ray.put(supervision) for key, supervision in workload.supervisions.items()},
-        plugins,
+        files,
+        packed,
         device,
     )
     workload.graphs.clear()  # the object store has them now

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone
+from hgss_tune.backbones.pyg import PygBackbone
 from hgss_tune.errors import InputError
 from hgss_tune.graph import Graph, GraphArrays
 from hgss_tune.graph.sparse import SparseOperator, shared_tensor
@@ -58,6 +59,8 @@ def require_edge_weights(method: str, backbone: type[Backbone]) -> None:
         reason = "ignores them"
     elif (weighted - pruned).norm() > 0.01 * (before - pruned).norm():
         reason = "does not follow their weights"
+        if issubclass(backbone, PygBackbone):
+            reason += ": its forward must take `edge_weight`, and treat a weight of 0 as no edge"
     else:
         return
     raise InputError(f"{method} edits the edges, and this backbone {reason}. Try linkx or gcn.")

@@ -1,0 +1,94 @@
+"""A model from trained members and the dataset that they were trained on."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hgss_tune.backbones import backbone_named
+from hgss_tune.data.dataset import Dataset
+from hgss_tune.methods import method_named
+from hgss_tune.methods.base import Weights
+from hgss_tune.models import home
+from hgss_tune.models.fitted import SAMPLE, FittedModel
+from hgss_tune.models.record import Home, Inputs, Member, ModelRecord
+from hgss_tune.training.config import RunConfig
+from hgss_tune.training.portability import has_weights_per_node
+from hgss_tune.training.task import Supervision
+
+
+class Trained(NamedTuple):
+    config: RunConfig
+    split: int
+    seed: int
+    share: float
+    weights: Weights
+
+
+def assembled(
+    trained: Sequence[Trained],
+    dataset: Dataset,
+    known: Mapping[int, Supervision],
+    study: str,
+    validation: float,
+) -> FittedModel:
+    """`known` is by split."""
+    members = tuple(map(_member, trained))
+    used = {(own.config.train.inputs, own.config.train.feature_norm) for own in trained}
+    graph, first = dataset.graph_for(inputs for inputs, _ in used), known[trained[0].split]
+    arrays = {
+        f"{part} scaling": np.stack(scaling)
+        for how in used
+        for part, scaling in graph.training.scalings(*how).items()
+    }
+    tied = not dataset.inductive and any(m.weights_per_node or m.needs_method for m in members)
+    if tied:
+        arrays[SAMPLE] = home.edge_sample(graph.adjacency)
+        for split, own in known.items():
+            codes = 0 * own.train_nodes if own.environments is None else own.environments
+            arrays[f"split {split}"] = np.stack([own.train_nodes, own.train_labels, codes])
+    record = ModelRecord(
+        study=study,
+        metric=first.metric,
+        validation=validation,
+        classes=tuple(dataset.class_names()),
+        known_classes=first.num_classes,
+        inputs=_inputs(dataset),
+        home=Home(
+            name=dataset.name,
+            fingerprint=dataset.fingerprint,
+            nodes=graph.num_nodes,
+            edges=home.edge_digest(graph.adjacency),
+            inductive=dataset.inductive,
+            environments=0 if first.environments is None else int(first.environments.max()) + 1,
+        ),
+        members=members,
+    )
+    ids = dataset.names("node_ids") if tied else ()
+    return FittedModel(record, [own.weights for own in trained], arrays, ids)
+
+
+def _member(trained: Trained) -> Member:
+    config = trained.config
+    backbone = backbone_named(config.backbone_name)
+    return Member(
+        backbone=config.backbone_name,
+        method=config.method_name,
+        settings=config.values(),
+        split=trained.split,
+        seed=trained.seed,
+        weight=trained.share,
+        needs_method=method_named(config.method_name).for_backbone(backbone).predicts_by_itself(),
+        weights_per_node=has_weights_per_node(backbone),
+    )
+
+
+def _inputs(dataset: Dataset) -> Inputs:
+    features = dataset.graph.features
+    return Inputs(
+        columns=None if dataset.lacks_column_names else tuple(dataset.named_columns()),
+        width=features.shape[1],
+        featureless=features.shape[1] == 1 and bool(features.min() == features.max() == 1),
+        directed=dataset.graph.directed,
+        id_column=dataset.id_column,
+    )

@@ -1,0 +1,127 @@
+"""A saved model: one folder of JSON, safetensors and LightGBM's text. Reading it runs no code."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from hgss_tune.errors import InputError
+from hgss_tune.files import replacing, write_text
+from hgss_tune.methods.base import Weights
+from hgss_tune.models.fitted import FittedModel
+from hgss_tune.models.record import FORMAT_VERSION, ModelRecord
+
+RECORD, PLUGINS = "model.json", "plugins"
+_ARRAYS, _IDS = "preprocessing.safetensors", "nodes.json"
+
+
+def holds_model(folder: Path) -> bool:
+    """Whole or not."""
+    return (folder / RECORD).is_file() or any(folder.glob("member*.safetensors"))
+
+
+def check_place(folder: Path) -> None:
+    if folder.exists() and not (
+        folder.is_dir() and (holds_model(folder) or not any(folder.iterdir()))
+    ):
+        raise InputError(f"{folder} exists, and is not a saved model. Name a new or empty folder.")
+
+
+def save(model: FittedModel, folder: Path, plugins: Mapping[str, bytes]) -> None:
+    """Parts are named by content, so an earlier model stays whole until the record changes."""
+    check_place(folder)
+    earlier: Mapping[str, str] = {}
+    with suppress(InputError):
+        earlier = _read_record(folder).files
+    files = {}
+    for part, content in _parts(model):
+        files[part] = hashlib.sha256(content).hexdigest()
+        _write(_path(folder, part, files[part]), content)
+    for name, source in plugins.items():
+        _write(folder / PLUGINS / name, source)
+    record = model.record.model_copy(update={"files": files, "format_version": FORMAT_VERSION})
+    stored = record.model_dump(mode="json")
+    write_text(folder / RECORD, json.dumps(stored | {"digest": _digest(stored)}, indent=1) + "\n")
+    for part, digest in earlier.items() - files.items():
+        _path(folder, part, digest).unlink(missing_ok=True)
+
+
+def load(folder: Path) -> FittedModel:
+    record = _read_record(folder)
+
+    def read(part: str, optional: bool = False) -> bytes:
+        if optional and part not in record.files:
+            return b""
+        if part not in record.files:
+            raise _damaged(folder, f"{RECORD} does not list {part}")
+        path = _path(folder, part, record.files[part])
+        if not path.is_file():
+            raise _damaged(folder, f"{path.name} is missing")
+        if hashlib.sha256(content := path.read_bytes()).hexdigest() != record.files[part]:
+            raise _damaged(folder, f"{path.name} is cut short or changed")
+        return content
+
+    try:
+        weights = [
+            Weights(
+                safetensors.numpy.load(read(f"member{place}.safetensors")),
+                read(f"member{place}.txt", optional=member.backbone != "trees").decode(),
+            )
+            for place, member in enumerate(record.members)
+        ]
+        arrays = safetensors.numpy.load(read(_ARRAYS))
+    except SafetensorError as error:
+        raise _damaged(folder, error) from None
+    return FittedModel(record, weights, arrays, json.loads(read(_IDS, optional=True) or "[]"))
+
+
+def _parts(model: FittedModel) -> Iterator[tuple[str, bytes]]:
+    yield _ARRAYS, safetensors.numpy.save(dict(model.arrays))
+    if model.node_ids:
+        yield _IDS, json.dumps(model.node_ids).encode()
+    for place, weights in enumerate(model.weights):
+        yield f"member{place}.safetensors", safetensors.numpy.save(weights.arrays)
+        if weights.trees:
+            yield f"member{place}.txt", weights.trees.encode()
+
+
+def _read_record(folder: Path) -> ModelRecord:
+    if not holds_model(folder):
+        hint = " Export its model first." if (folder / "run.json").exists() else ""
+        raise InputError(f"{folder} is not a saved model: it has no {RECORD}.{hint}")
+    try:
+        content = json.loads((folder / RECORD).read_bytes())
+        version = content["format_version"]
+        if version <= FORMAT_VERSION:
+            if content.pop("digest") != _digest(content):
+                raise ValueError("it has been changed")
+            return ModelRecord.model_validate(content)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        reason = " ".join(str(error).splitlines()[:2])
+        raise _damaged(folder, f"{RECORD} cannot be read ({reason})") from None
+    raise InputError(
+        f"The model {folder} has the newer format {version}, and this release reads up to "
+        f"{FORMAT_VERSION}. Upgrade hgss-tune."
+    )
+
+
+def _digest(content: Mapping[str, object]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _path(folder: Path, part: str, digest: str) -> Path:
+    plain = Path(part)
+    return folder / f"{plain.stem}-{digest[:8]}{plain.suffix}"
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def _damaged(folder: Path, reason: object) -> InputError:
+    return InputError(f"The model {folder} is damaged: {reason}. Copy or export it again.")

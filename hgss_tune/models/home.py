@@ -1,0 +1,57 @@
+"""Telling the graph that a model was trained on from a later state of it, and from any other."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+_SAMPLED_EDGES, _FEWEST_TO_TELL = 20_000, 10
+
+
+class Overlap(NamedTuple):
+    places: np.ndarray
+    """Of each of the model's own nodes in the new graph, or -1."""
+    same: bool
+    """Whether it has exactly the same nodes and edges, in whatever order."""
+
+
+def edge_digest(adjacency: sp.csr_array) -> str:
+    parts = adjacency.indptr.astype("<i8"), adjacency.indices.astype("<i4")
+    return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
+
+
+def edge_sample(adjacency: sp.csr_array) -> np.ndarray:
+    """(2, edges), spread evenly."""
+    entries = np.linspace(0, adjacency.nnz - 1, min(adjacency.nnz, _SAMPLED_EDGES)).astype(np.int64)
+    rows = np.searchsorted(adjacency.indptr, entries, side="right") - 1
+    return np.stack([rows, adjacency.indices[entries]]).astype(np.int32)
+
+
+def reordered(adjacency: sp.csr_array, order: np.ndarray) -> sp.csr_array:
+    return adjacency[order][:, order].sorted_indices()
+
+
+def overlap(
+    own_ids: Sequence[str],
+    digest: str,
+    sample: np.ndarray,
+    ids: Sequence[str] | None,
+    adjacency: sp.csr_array,
+) -> Overlap:
+    """Equal ids alone prove nothing, as any graph may count from 0. Their edges must agree too."""
+    nodes, numbers = adjacency.shape[0], np.arange(len(own_ids))
+    if ids is None:
+        places = np.where(numbers < nodes, numbers, -1)
+    else:
+        places = pd.Index(ids).get_indexer(own_ids)
+    if len(places) == nodes and places.min() >= 0:
+        ordered = adjacency if np.array_equal(places, numbers) else reordered(adjacency, places)
+        if edge_digest(ordered) == digest:
+            return Overlap(places, True)
+    ends = places[sample]
+    sources, targets = ends[:, ends.min(axis=0, initial=0) >= 0]
+    related = len(sources) >= _FEWEST_TO_TELL and adjacency[sources, targets].mean() > 0.5
+    return Overlap(places if related else np.full_like(places, -1), False)

@@ -1,0 +1,207 @@
+"""A graph to score, from a `Data`, a dataset or tables, encoded as in training."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hgss_tune.data import pyg
+from hgss_tune.data.columns import Categories, Column, Matrix, Numbers, blocks_of, side_by_side
+from hgss_tune.data.dataset import Dataset
+from hgss_tune.data.library import open_dataset, reopen_dataset
+from hgss_tune.data.tables.attributes import read_feature_file, read_numbers
+from hgss_tune.data.tables.edges import edge_ends, read_edge_table
+from hgss_tune.data.tables.graph import node_ids
+from hgss_tune.data.tables.table import Table, name_key, read_table
+from hgss_tune.errors import InputError, listed, say
+from hgss_tune.graph import GraphArrays, adjacency_from_edges
+from hgss_tune.graph.features import FeatureMatrix, compact
+from hgss_tune.models.record import Inputs, ModelRecord
+
+
+class NewGraph(NamedTuple):
+    name: str
+    """For messages."""
+    arrays: GraphArrays
+    ids: Sequence[str] | None
+    """None if its nodes have numbers only."""
+
+
+class Tables(NamedTuple):
+    id_column: str | None
+    nodes: Path | None
+    edges: Path | None
+    features: Path | None
+
+
+def new_graph(data: Any, tables: Tables, model: ModelRecord) -> NewGraph:
+    """`data` is a `Data`, a dataset's name or, without tables, None for the model's own graph."""
+    if any(tables):
+        if data is not None or not (tables.nodes and tables.edges):
+            raise InputError("Give a graph with --on, or else with both --nodes and --edges.")
+        return _from_tables(
+            tables.nodes, tables.edges, tables.id_column, tables.features, model.inputs
+        )
+    if isinstance(data, str | os.PathLike):
+        return from_dataset(open_dataset(os.fspath(data)), model)
+    if data is not None:
+        return _from_data(data, model.inputs)
+    try:
+        return from_dataset(reopen_dataset(model.home.name, model.home.fingerprint), model)
+    except InputError:
+        raise InputError(
+            f"The model's own graph, {model.home.name}, is not in this cache. Say which graph to "
+            "score: with --on DATASET, or with --nodes FILE --edges FILE."
+        ) from None
+
+
+def _from_data(data: Any, inputs: Inputs) -> NewGraph:
+    """Its labels are never read."""
+    if named := _named(inputs):
+        raise InputError(
+            f"This model was trained on a table with the columns {_shown(named)}, and a Data names "
+            "none. Give the tables, as nodes= and edges=, or import them and give that name."
+        )
+    edges, features = pyg.edges_and_features(pyg.one_graph(data))
+    return _graph("this Data", edges, _unnamed(features, inputs, "data.x"), None, inputs)
+
+
+def from_dataset(dataset: Dataset, model: ModelRecord) -> NewGraph:
+    graph, ids, inputs = dataset.graph, dataset.names("node_ids") or None, model.inputs
+    features = graph.features
+    if dataset.fingerprint != model.home.fingerprint:
+        features = _encoded_again(dataset, inputs)
+    if inputs.directed and not graph.directed:
+        say(f"The model is of a directed graph, and each edge of {dataset.name} runs both ways.")
+    adjacency = graph.adjacency if inputs.directed else graph.undirected_adjacency()
+    return NewGraph(dataset.name, GraphArrays(adjacency, compact(features), inputs.directed), ids)
+
+
+def _from_tables(
+    nodes: Path, edges: Path, id_column: str | None, features: Path | None, inputs: Inputs
+) -> NewGraph:
+    id_column = id_column or inputs.id_column
+    expected = {name_key(name) for name in [id_column or "id", *(c.name for c in _named(inputs))]}
+    table = read_table(nodes, lambda names: not expected.isdisjoint(map(name_key, names)))
+    _require_columns(inputs, map(name_key, table.names), nodes)
+    ids = node_ids(table, _id_place(table, id_column, inputs))
+
+    def block(column: Column) -> FeatureMatrix:
+        if isinstance(column, Matrix):
+            if features is None and not inputs.featureless:
+                raise InputError(
+                    f"The model needs {column.width:,} features without names. Give them with "
+                    "--features FILE, in the node table's order."
+                )
+            given = read_feature_file(features, len(ids)) if features else np.ones((len(ids), 1))
+            return _unnamed(given, inputs, features, column.width)
+        place = table.find(column.name)
+        if isinstance(column, Numbers):
+            return column.encode(read_numbers(table, place))
+        return _one_hot(column, table.columns[place].to_numpy(object))
+
+    if features and not any(isinstance(column, Matrix) for column in _columns(inputs)):
+        raise InputError("The model was trained without --features. Leave it out.")
+    encoded = _side_by_side(inputs, block)
+    ends = edge_ends(read_edge_table(edges, ids, inputs.directed), None, ids, nodes)
+    return _graph(str(nodes), ends, encoded, ids.tolist(), inputs)
+
+
+def _graph(
+    name: str, edges: np.ndarray, features: FeatureMatrix, ids: list[str] | None, inputs: Inputs
+) -> NewGraph:
+    adjacency = adjacency_from_edges(edges[0], edges[1], features.shape[0], inputs.directed)
+    return NewGraph(name, GraphArrays(adjacency, compact(features), inputs.directed), ids)
+
+
+def _encoded_again(dataset: Dataset, inputs: Inputs) -> FeatureMatrix:
+    """An import encodes its table by itself. Now the model's scales and categories decide."""
+    features = dataset.graph.features
+    columns = dataset.named_columns()
+    blocks = zip(columns, blocks_of(features, columns), strict=True)
+    stored = {name_key(column.name): (column, block) for column, block in blocks}
+    _require_columns(inputs, stored, dataset.name)
+
+    def block(column: Column) -> FeatureMatrix:
+        theirs, given = stored.get(name_key(column.name), (None, features[:, :0]))
+        if isinstance(column, Matrix):
+            return _unnamed(given, inputs, dataset.name, column.width)
+        if theirs == column:
+            return given
+        if isinstance(column, Numbers) and isinstance(theirs, Numbers):
+            return column.encode(theirs.decode(given))
+        if isinstance(column, Categories) and isinstance(theirs, Categories):
+            return _one_hot(column, theirs.decode(given))
+        raise InputError(
+            f"The column {column.name!r} held {column.kind} in training, and does not in "
+            f"{dataset.name}. Give its tables instead, with --nodes and --edges."
+        )
+
+    return _side_by_side(inputs, block)
+
+
+def _side_by_side(inputs: Inputs, block: Callable[[Column], FeatureMatrix]) -> FeatureMatrix:
+    return side_by_side([block(column) for column in _columns(inputs)])
+
+
+def _columns(inputs: Inputs) -> list[Column]:
+    """Without those that were empty in training."""
+    if inputs.columns is None:
+        raise InputError(
+            "An earlier release imported this model's graph, and kept no column names to match. "
+            "Import its tables again, and then export the model again."
+        )
+    return [column for column in inputs.columns if column.width]
+
+
+def _named(inputs: Inputs) -> list[Column]:
+    return [column for column in _columns(inputs) if not isinstance(column, Matrix)]
+
+
+def _shown(columns: Collection[Column]) -> str:
+    return listed([repr(column.name) for column in columns])
+
+
+def _require_columns(inputs: Inputs, keys: Iterable[str], source: object) -> None:
+    present = set(keys)
+    if missing := [own for own in _named(inputs) if name_key(own.name) not in present]:
+        raise InputError(f"{source} lacks the column(s) {_shown(missing)}, which the model needs.")
+
+
+def _unnamed(given: FeatureMatrix, inputs: Inputs, source: object, width: int = 0) -> FeatureMatrix:
+    if inputs.featureless:
+        return np.ones((given.shape[0], 1), np.float32)
+    if given.shape[1] != (width := width or inputs.width):
+        raise InputError(
+            f"{source} has {given.shape[1]:,} features without names, and the model was trained "
+            f"on {width:,}."
+        )
+    return given
+
+
+def _one_hot(column: Categories, values: np.ndarray) -> FeatureMatrix:
+    unseen = values[~pd.Index(values).isin(["", *column.values])]
+    if len(unseen):
+        say(
+            f"Warning: in the column {column.name!r}, {len(unseen):,} node(s) have a category that "
+            f"training never saw: {listed([*map(repr, pd.unique(unseen))], 5)}. It counts as blank."
+        )
+    return column.encode(values)
+
+
+def _id_place(table: Table, named: str | None, inputs: Inputs) -> int:
+    if named:
+        try:
+            return table.find(named)
+        except InputError as error:
+            raise InputError(f"{error} Name the column of node ids with --id.") from None
+    features = {name_key(column.name) for column in _named(inputs)}
+    others = [place for place, name in enumerate(table.names) if name_key(name) not in features]
+    distinct = [place for place in others if table.columns[place].is_unique]
+    called_id = [place for place in others if name_key(table.names[place]) == "id"]
+    if len(found := called_id or distinct) != 1:
+        raise InputError(f"Name the column of node ids in {table.path} with --id.")
+    return found[0]
