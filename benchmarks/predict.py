@@ -6,6 +6,7 @@ Each model is five final runs on 5,000 nodes. The new graph has 100,000 nodes of
 
 import argparse
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from tabulate import tabulate
@@ -22,33 +23,26 @@ MODELS = {
 }
 
 
+def figures(folder: Path, nodes: int) -> Iterator[tuple[str, int, float, float]]:
+    known = write_tables(folder / "known", 5000)
+    new = write_tables(folder / "new", nodes, seed=1)
+    roles = "--id", "id", "--label", "label", "--data-dir", folder / "cache"
+    measured([*HGSS_TUNE, "data", "import", "known", *known, *roles])
+    for place, (name, (method, trials)) in enumerate(MODELS.items()):
+        out = folder / f"run{place}"
+        run = search("known", method=method, trials=trials, out=out, data_dir=folder / "cache")
+        saved = run.model(ensemble="ensemble" in name).save(folder / f"model{place}")
+        seconds, peak = measured([*HGSS_TUNE, "predict", saved, *new, "--out", folder / "p.csv"])
+        yield name, len([*saved.glob("member*.safetensors")]), seconds, peak / 1e9
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=100_000)
-    nodes, rows = parser.parse_args().nodes, []
+    parser.add_argument("--keep", type=Path, help="a folder for the runs, so that they train once")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        known, new = (
-            write_tables(folder / "known", 5000),
-            write_tables(folder / "new", nodes, seed=1),
-        )
-        roles = "--id", "id", "--label", "label", "--data-dir", folder / "cache"
-        measured([*HGSS_TUNE, "data", "import", "known", *known, *roles])
-        for place, (name, (method, trials)) in enumerate(MODELS.items()):
-            run = search(
-                "known",
-                method=method,
-                trials=trials,
-                set={"backbone.name": ["gcn", "sage", "mlp", "trees"]} if "auto" in name else None,
-                out=folder / f"run{place}",
-                data_dir=folder / "cache",
-            )
-            saved = run.model(ensemble="ensemble" in name).save(folder / f"model{place}")
-            members = len([*saved.glob("member*.safetensors")])
-            seconds, peak = measured(
-                [*HGSS_TUNE, "predict", saved, *new, "--out", folder / "p.csv"]
-            )
-            rows.append((name, members, seconds, peak / 1e9))
+        rows = list(figures(arguments.keep or Path(scratch), arguments.nodes))
     print(tabulate(rows, ("model", "members", "seconds", "peak, GB"), floatfmt=".2f"))
 
 

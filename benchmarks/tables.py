@@ -26,7 +26,7 @@ def write_tables(folder: Path, nodes: int, seed: int = 0, words: int = 10) -> li
     by_class = np.argsort(labels)
     near = (np.argsort(by_class)[same] + random.integers(1, 50, len(same))) % nodes
     ends[1, ::3] = by_class[near]  # a third of the edges stay within a class
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     pd.DataFrame(table).to_csv(folder / "nodes.csv", index=False)
     edges = {
         "source": pd.Categorical.from_codes(ends[0], ids),

@@ -134,3 +134,14 @@ def test_the_manuals_examples_run_in_a_notebook(mirror, tmp_path):
     pages = [o["data"].get("text/html", "") for c in cells for o in c.outputs if "data" in o]
     assert any("1/1" in page and "best validation" in page for page in pages), "the progress bars"
     assert any("<table>" in page and "Verdicts" in page for page in pages)
+
+
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_the_tutorial_runs_and_its_model_knows_the_second_graph(tmp_path, executor):
+    notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", 4)
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("trials=10", f"trials=2, executor={executor!r}")
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    printed = "".join(o.get("text", "") for cell in notebook.cells for o in cell.get("outputs", []))
+    assert int(re.search(r"second graph: (\d+)%", printed)[1]) > 60
+    assert "Warning" not in printed

@@ -13,6 +13,8 @@ from hgss_tune import settings
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.errors import InputError
 from hgss_tune.graph import Graph, GraphArrays
+from hgss_tune.graph.patterns import Similarity
+from hgss_tune.graph.sparse import shared_tensor
 from hgss_tune.methods.parts.adam import Adam
 from hgss_tune.methods.parts.losses import node_losses
 
@@ -40,6 +42,10 @@ class TrainingSet:
         if self.class_weights is None:
             return per_node
         return per_node * self.class_weights[self.labels if labels is None else labels]
+
+    def patterns(self, similarity: Similarity) -> Tensor:
+        """HEI's neighbour pattern z of each training node."""
+        return shared_tensor(self.graph.arrays.patterns[similarity], self.graph.device)[self.nodes]
 
     def overlap(self, inferred: Tensor) -> dict[str, Tensor]:
         """To explain a method: the share of the nodes in each known and inferred environment."""

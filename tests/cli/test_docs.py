@@ -13,6 +13,7 @@ COMMANDS = [
     "summarize",
     "train",
     "predict",
+    "export",
     "list",
     "data import",
     "data combine",

@@ -8,6 +8,7 @@ from torch_geometric.data import Data
 
 from tests.cli.test_docs import PAGES
 from tests.commands import call
+from tests.pyg_data import made_data
 
 PROGRAMS = {
     "python launch/tune.py": "search",
@@ -43,9 +44,9 @@ def scaled_down(words):
     return words
 
 
-def python_example(name):
+def python_example(name, place=0):
     [page] = [page for page in PAGES if page.stem == name]
-    return re.search(r"```python\n(.*?)```", page.read_text(), re.DOTALL)[1]
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)[place]
 
 
 def test_every_command_runs(mirror, registries, tmp_path, monkeypatch):
@@ -69,3 +70,12 @@ def test_the_import_example_runs():
     data = Data(x=torch.eye(40), edge_index=ring, y=torch.arange(40) % 2)
     exec(python_example("own-graph"), {"data": data})
     assert '"nodes": 40' in call("data", "info", "mine", "--json").stdout
+
+
+@pytest.mark.parametrize(("page", "place"), [("README", 1), ("pyg", 0), ("pyg", 1), ("models", 0)])
+def test_the_examples_with_a_data_run(page, place, registries, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = re.sub(r"trials=\d+", "trials=1, epochs=2, seeds=1", python_example(page, place))
+    names = {"__name__": "__main__", "data": made_data(), "new_data": made_data(1, 30)}
+    exec(example, names)
+    assert "predictions" not in example or len(names["predictions"]) == 30

@@ -7,7 +7,6 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from hgss_tune.graph.patterns import Similarity
-from hgss_tune.graph.sparse import shared_tensor
 from hgss_tune.methods.base import Logs, TrainingSet, descend
 from hgss_tune.methods.parts.adam import Adam
 from hgss_tune.settings import Settings
@@ -51,8 +50,7 @@ class EnvironmentClassifier(nn.Module):
         self.second = nn.Linear(settings.env_hidden, settings.num_envs)
         self.optimizer = Adam(self.parameters(), settings.env_lr)
 
-        graph = data.graph
-        z = shared_tensor(graph.arrays.patterns[settings.similarity], graph.device)[data.nodes]
+        z = data.patterns(settings.similarity)
         self.z = z[torch.randperm(len(z))] if settings.shuffle_patterns else z
         self.z_mean, self.z_spread = z.mean(), z.std(correction=0).clamp(min=1e-6)
         self._standardised = self._standardise(self.z)
