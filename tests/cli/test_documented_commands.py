@@ -3,6 +3,7 @@
 import re
 import shlex
 
+import pytest
 import torch
 from torch_geometric.data import Data
 
