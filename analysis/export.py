@@ -82,6 +82,7 @@ def _trained_again(job: Job, dataset: Dataset, known: Supervision, resources: Re
 
 def _compare(model: FittedModel, chosen: Chosen, cause: str) -> None:
     own = from_dataset(chosen.dataset(), model.record)
-    gap = np.abs(model.probabilities(own) - chosen.probabilities()).max()
+    with plugins.blamed(model.components, "The model cannot score its own graph"):
+        gap = np.abs(model.probabilities(own) - chosen.probabilities()).max()
     if not gap <= _ROUNDING:
         say(f"Warning: its probabilities differ from the final runs' by up to {gap:.2g}. {cause}")

@@ -15,6 +15,7 @@ from benchmarks.commands import HGSS_TUNE, measured
 from benchmarks.tables import write_tables
 from hgss_tune.api import search
 
+PORTABLE = ["trees", "gcn", "sage", "mlp"]
 MODELS = {
     "gcn": ("erm@gcn", 1),
     "gat": ("erm@gat", 1),
@@ -30,7 +31,10 @@ def figures(folder: Path, nodes: int) -> Iterator[tuple[str, int, float, float]]
     measured([*HGSS_TUNE, "data", "import", "known", *known, *roles])
     for place, (name, (method, trials)) in enumerate(MODELS.items()):
         out = folder / f"run{place}"
-        run = search("known", method=method, trials=trials, out=out, data_dir=folder / "cache")
+        asked = {"backbone.name": PORTABLE} if method == "erm@auto" else None
+        run = search(
+            "known", method=method, trials=trials, set=asked, out=out, data_dir=folder / "cache"
+        )
         saved = run.model(ensemble="ensemble" in name).save(folder / f"model{place}")
         seconds, peak = measured([*HGSS_TUNE, "predict", saved, *new, "--out", folder / "p.csv"])
         yield name, len([*saved.glob("member*.safetensors")]), seconds, peak / 1e9

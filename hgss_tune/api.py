@@ -252,7 +252,7 @@ class Run:
 
             wish = Wish(dataset, method, variant, shift, ensemble)
             fitted = model_of(RunFolder(Path(self)), wish, self._resources)
-            return Model(WithPlugins.of(fitted), self._data_dir)
+            return Model(WithPlugins.trained(fitted), self._data_dir)
 
 
 class Model:
@@ -292,7 +292,7 @@ class Model:
         files = {"nodes": nodes, "edges": edges, "features": features}
         tables = Tables(id, *(keywords.as_path(flag, path) for flag, path in files.items()))
         model = self._held.model
-        with _one_call(self._data_dir), plugins.scope(self._held.needed):
+        with _one_call(self._data_dir), self._held.installed():
             new = new_graph(data, tables, model.record)
             with plugins.blamed(model.components, f"The model cannot score {new.name}"):
                 return prediction_table(new.ids, self.classes, model.probabilities(new))

@@ -24,7 +24,13 @@ class PygBackbone(Backbone):
         super().__init__()
         self.module, self.width = self.new_module(settings, graph)
         self.head = LinearHead(self.width, num_classes)
-        self._weights = inspect.signature(self.module.forward).parameters.get("edge_weight")
+        signature = inspect.signature(self.module.forward)
+        self._weights = signature.parameters.get("edge_weight")
+        try:
+            signature.bind("x", "edge_index", **({"edge_weight": 1} if self._weights else {}))
+        except TypeError:
+            message = f"forward must take (x, edge_index), and it takes {signature}."
+            raise WrongResult(self.module.forward, message) from None
         self._last_graph = weakref.ref(graph)
         if any(map(nn.parameter.is_lazy, self.module.parameters())):
             with torch.no_grad():  # layers with -1 inputs get their weights in a first pass

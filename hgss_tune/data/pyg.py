@@ -50,8 +50,8 @@ def imported_name(given: Any, metric: str | None) -> str:
     """Imports it under a name that its content decides, so that the same call again resumes."""
     raw = _raw(one_graph(given), directed=False)
     features = sp.csr_array(raw.features) if sp.issparse(raw.features) else raw.features
-    parts = [features] if isinstance(features, np.ndarray) else [features.data, features.indices]
-    digest = hashlib.sha256()
+    parts = [features] if isinstance(features, np.ndarray) else [features.data, *features.nonzero()]
+    digest = hashlib.sha256(repr([features.shape, raw.class_names]).encode())
     for array in (raw.edges, raw.labels, *parts, *([] if raw.splits is None else [raw.splits])):
         digest.update(np.ascontiguousarray(array).data)
     called = getattr(given, "name", None)
@@ -82,6 +82,8 @@ def one_graph(given: Any) -> Any:
             "This is a HeteroData, and hgss-tune takes one kind of node and edge. Pick one, as in "
             "data.node_type_subgraph([KIND]).to_homogeneous(), or merge all by to_homogeneous()."
         )
+    if "DataLoader" in kinds or not hasattr(given, "edge_index"):
+        raise InputError(f"This is a {type(given).__name__}, not a PyG Data. Give one Data.")
     return given
 
 
@@ -136,6 +138,13 @@ def _refuse_graph_labels(data: Any) -> None:
 
 def _array(data: Any, key: str) -> np.ndarray | sp.coo_array:
     value = getattr(data, key, None)
+    if value is None:
+        advice = {
+            "edge_index": "If it has adj_t, use ToSparseTensor(remove_edge_index=False).",
+            "y": "It needs a class number for each node, and -1 where that is unknown.",
+        }
+        masks = f"Give all of {', '.join(_MASKS)}, or none for seeded splits."
+        raise InputError(f"data.{key} is missing. {advice.get(key, masks)}")
     if not isinstance(value, torch.Tensor):
         raise InputError(
             f"data.{key} must be a tensor of one PyG Data, not {type(value).__name__}."

@@ -13,7 +13,7 @@ from hgss_tune.models import home
 from hgss_tune.models.fitted import SAMPLE, FittedModel
 from hgss_tune.models.record import Home, Inputs, Member, ModelRecord
 from hgss_tune.training.config import RunConfig
-from hgss_tune.training.portability import has_weights_per_node
+from hgss_tune.training.portability import is_tied
 from hgss_tune.training.task import Supervision
 
 
@@ -33,7 +33,7 @@ def assembled(
     validation: float,
 ) -> FittedModel:
     """`known` is by split."""
-    members = tuple(map(_member, trained))
+    members = tuple(_member(own, dataset) for own in trained)
     used = {(own.config.train.inputs, own.config.train.feature_norm) for own in trained}
     graph, first = dataset.graph_for(inputs for inputs, _ in used), known[trained[0].split]
     arrays = {
@@ -68,7 +68,7 @@ def assembled(
     return FittedModel(record, [own.weights for own in trained], arrays, ids)
 
 
-def _member(trained: Trained) -> Member:
+def _member(trained: Trained, dataset: Dataset) -> Member:
     config = trained.config
     backbone = backbone_named(config.backbone_name)
     return Member(
@@ -79,7 +79,7 @@ def _member(trained: Trained) -> Member:
         seed=trained.seed,
         weight=trained.share,
         needs_method=method_named(config.method_name).for_backbone(backbone).predicts_by_itself(),
-        weights_per_node=has_weights_per_node(backbone),
+        weights_per_node=is_tied(config, dataset.graph.training),
     )
 
 

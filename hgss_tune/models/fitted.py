@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import get_args
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from hgss_tune.backbones import BACKBONES, backbone_named
 from hgss_tune.errors import InputError, say
 from hgss_tune.graph import Graph, GraphArrays
 from hgss_tune.graph.features import Scaling
-from hgss_tune.graph.patterns import neighbour_patterns
+from hgss_tune.graph.patterns import Similarity
 from hgss_tune.methods.base import Method, Weights
 from hgss_tune.methods.boosting import Boosting
 from hgss_tune.models import home
@@ -23,7 +24,6 @@ from hgss_tune.training.loop import build_method
 from hgss_tune.training.portability import has_weights_per_node
 from hgss_tune.training.process_state import borrowed, seed_generators
 from hgss_tune.training.task import Supervision, Task
-from hgss_tune.training.toy import toy_task
 
 SAMPLE = "edge sample"
 
@@ -69,7 +69,8 @@ class FittedModel:
     def _check(self, new: NewGraph, overlap: Overlap) -> None:
         for member in self.record.members:
             if member.weights_per_node and not overlap.same:
-                able = [name for name, own in BACKBONES.items() if not has_weights_per_node(own)]
+                others = {name: own for name, own in BACKBONES.items() if name != member.backbone}
+                able = [name for name, own in others.items() if not has_weights_per_node(own)]
                 raise InputError(
                     f"{member.backbone} has weights for each node, so this model scores only the "
                     f"{self.record.home.nodes:,} nodes and the edges of {self.record.home.name}, "
@@ -109,28 +110,26 @@ class FittedModel:
         }
 
     def _method(self, member: Member, config: RunConfig, graph: Graph, overlap: Overlap) -> Method:
-        """Built as in training on its own graph, and otherwise on a toy. Then it gets `graph`."""
+        """On its own graph it is built as in training. Elsewhere, made-up labels build it."""
         classes, own = self.record.known_classes, self.record.home
-        nodes, labels, codes = self.arrays.get(f"split {member.split}", np.empty((3, 0), np.int64))
-        if overlap.same:
-            known = Supervision(nodes, labels, nodes, labels, classes, self.record.metric)
-            task = Task(graph, replace(known, environments=codes if own.environments else None))
-            if member.needs_method and backbone_named(member.backbone).differentiable:
-                patterned = replace(graph.arrays, patterns=neighbour_patterns(graph.arrays))
-                task = replace(task, graph=(graph := replace(graph, arrays=patterned)))
-        else:
-            size = max(60, 4 * classes, 2 * own.environments)
-            task = toy_task(
-                0, size, classes, columns=self.record.inputs.width, environments=own.environments
-            )
-            toy = task.graph.arrays
-            whole = toy if own.inductive else None
-            task = Task(Graph.from_arrays(toy, inputs=graph.inputs), task.supervision, whole=whole)
+        stored = self.arrays.get(f"split {member.split}", np.empty((3, 0), np.int64))
+        nodes, labels, codes = stored
+        if not overlap.same:
+            counted = np.arange(max(classes, own.environments))
+            nodes, labels = counted % graph.num_nodes, counted % classes
+            codes = counted % max(own.environments, 1)
+        known = Supervision(nodes, labels, nodes, labels, classes, self.record.metric)
+        known = replace(known, environments=codes if own.environments else None)
+        # Only training reads the patterns.
+        patterns = dict.fromkeys(get_args(Similarity), np.zeros(graph.num_nodes, np.float32))
+        built_on = replace(graph, arrays=replace(graph.arrays, patterns=patterns))
         seed_generators(member.seed, graph.device)
-        method = build_method(task, config)
-        found = overlap.places[nodes] >= 0
-        present = torch.from_numpy(overlap.places[nodes[found]]), torch.from_numpy(labels[found])
-        method.data = replace(method.data, graph=graph, nodes=present[0], labels=present[1])
+        whole = graph.arrays if own.inductive else None
+        method = build_method(Task(built_on, known, whole=whole), config)
+        if not overlap.same:
+            nodes, labels = overlap.places[stored[0]], stored[1]
+            nodes, labels = (torch.from_numpy(part[nodes >= 0]) for part in (nodes, labels))
+            method.data = replace(method.data, graph=graph, nodes=nodes, labels=labels)
         return method
 
 

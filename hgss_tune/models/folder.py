@@ -16,19 +16,20 @@ from hgss_tune.models.fitted import FittedModel
 from hgss_tune.models.record import FORMAT_VERSION, ModelRecord
 
 RECORD, PLUGINS = "model.json", "plugins"
+_MEMBERS = "member[0-9]*-*.safetensors"
 _ARRAYS, _IDS = "preprocessing.safetensors", "nodes.json"
 
 
 def holds_model(folder: Path) -> bool:
     """Whole or not."""
-    return (folder / RECORD).is_file() or any(folder.glob("member*.safetensors"))
+    return (folder / RECORD).is_file() or any(folder.glob(_MEMBERS))
 
 
 def check_place(folder: Path) -> None:
-    if folder.exists() and not (
-        folder.is_dir() and (holds_model(folder) or not any(folder.iterdir()))
-    ):
-        raise InputError(f"{folder} exists, and is not a saved model. Name a new or empty folder.")
+    """Other programs write a model.json too, so that file alone proves nothing."""
+    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    if not nearest.is_dir() or (any(folder.glob("*")) and not any(folder.glob(_MEMBERS))):
+        raise InputError(f"{nearest} exists, and is not a saved model. Name a new or empty folder.")
 
 
 def save(model: FittedModel, folder: Path, plugins: Mapping[str, bytes]) -> None:

@@ -17,7 +17,7 @@ from hgss_tune.runs.record import DEFAULT_SEEDS, Launch, RunRecord, Study
 from hgss_tune.search import joining, plan, trial_step
 from hgss_tune.search.order import Order
 from hgss_tune.search.trials import TrialSource, tuning_task
-from hgss_tune.search.wanted import wanted_studies, wanted_sweeps
+from hgss_tune.search.wanted import say_of_pins, wanted_studies, wanted_sweeps
 from hgss_tune.search.warm_start import EarlierRun
 from hgss_tune.search.widths import fitted
 from hgss_tune.spaces import plugins
@@ -43,6 +43,7 @@ class Search:
         wanted = wanted_studies(request, order.overrides, inheritance.ranges, others)
         if stored:
             joining.refuse_changes_to_others(stored, wanted, order.overrides)
+        say_of_pins(request)
         sweeps = wanted_sweeps(request, wanted)
         self.earlier = EarlierRun(RunFolder(order.warm_start)) if order.warm_start else None
         self.datasets = {name: open_dataset(r) for name, r in request.dataset_names().items()}

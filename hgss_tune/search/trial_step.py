@@ -96,9 +96,8 @@ def _changes(study: Study) -> Iterator[dict[str, Value]]:
 
 
 def _check_embeddings(backbone: Backbone, graph: Graph, nodes: Tensor) -> None:
-    for member in ("head", "width"):
-        if not hasattr(backbone, member):
-            raise WrongResult(type(backbone).__init__, f"__init__ must set self.{member}.")
+    if not hasattr(backbone, "head"):
+        raise WrongResult(type(backbone).__init__, "__init__ must set self.head.")
     rows = backbone.head_rows(nodes)
     encoded = backbone.encode(backbone.stem(graph), graph, rows)
     if not (isinstance(encoded, Encoded) and isinstance(encoded.embeddings, Tensor)):
@@ -116,8 +115,8 @@ def _check_embeddings(backbone: Backbone, graph: Graph, nodes: Tensor) -> None:
     except RuntimeError as error:
         raise WrongResult(
             backbone.encode,
-            f"encode returns the shape {[*encoded.embeddings.shape]}, which the head cannot take "
-            f"(self.width is {backbone.width}): {error}",
+            f"encode returns the shape {[*encoded.embeddings.shape]}, which the head cannot take: "
+            f"{error}",
         ) from error
 
 

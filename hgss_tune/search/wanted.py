@@ -7,7 +7,7 @@ from itertools import product
 
 from hgss_tune.backbones import BACKBONES, backbone_named
 from hgss_tune.data.shifts import SHIFTS
-from hgss_tune.errors import InputError, unknown
+from hgss_tune.errors import InputError, say, unknown
 from hgss_tune.methods import METHODS, method_named
 from hgss_tune.runs.record import StudyKey, Sweep
 from hgss_tune.search.request import Request
@@ -89,6 +89,16 @@ def wanted_sweeps(request: Request, wanted: list[Wanted]) -> list[Sweep]:
         if sweep not in sweeps:
             raise InputError(f"A sweep needs a study of {sweep.method!r}. Add it to the methods.")
     return list(sweeps.values())
+
+
+def say_of_pins(request: Request) -> None:
+    for method in (request.method or ()) if request.backbone else ():
+        for dataset in request.dataset_names():
+            backbone, name = pairs_of(method, request.backbone, builtin.presets_for(dataset))[0]
+            if "@" not in method and backbone not in map(str.lower, request.backbone):
+                other = f"{name}@{request.backbone[0]}"
+                say(f"{name} runs on its own backbone, {backbone}. For yours, write {other}.")
+                break
 
 
 def pairs_of(

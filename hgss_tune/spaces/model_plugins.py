@@ -1,6 +1,8 @@
 """The plugins that a model needs. A saved model names them, and never runs them by itself."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -15,37 +17,50 @@ from hgss_tune.spaces.plugins import Plugin
 
 @dataclass(frozen=True)
 class WithPlugins:
-    """It holds their code as it is now, whatever is registered later."""
+    """It holds their code, whatever is registered under their names later."""
 
     model: FittedModel
     needed: list[Plugin]
     sources: dict[str, bytes]
 
     @classmethod
-    def of(cls, model: FittedModel) -> Self:
+    def trained(cls, model: FittedModel) -> Self:
         needed = plugins.behind(model.components)
-        return cls(
-            model, needed, {own.file: plugins.SOURCES[own.file] for own in needed if own.file}
-        )
+        notes = {own.name: PluginNote(file=own.file, digest=own.digest) for own in needed}
+        record = model.record.model_copy(update={"plugins": notes})
+        sources = {own.file: plugins.SOURCES[own.file] for own in needed if own.file}
+        return cls(replace(model, record=record), needed, sources)
 
     @classmethod
     def loaded(cls, path: Path) -> Self:
-        model = folder.load(path)
+        model, sources = folder.load(path), {}
         for name, note in model.record.plugins.items():
-            found = plugins.behind({name})
-            if not found:
-                raise InputError(
-                    f"The model {path} needs the plugin {name!r}. {_remedy(path, note)}"
-                )
-            if all(user_code.differs(own.digest, note.digest) for own in found):
-                say(f"Warning: the code of {name!r} is not the code that trained this model.")
-        return cls.of(model)
+            if not plugins.behind({name}):
+                remedy = _remedy(path, note)
+                raise InputError(f"The model {path} needs the plugin {name!r}. {remedy}")
+            if note.file and (copy := path / folder.PLUGINS / note.file).is_file():
+                sources[note.file] = copy.read_bytes()
+        return cls(model, plugins.behind(model.components), sources)
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        """A cell that ran again unchanged gives a new class, and the old one may no longer work."""
+        chosen = []
+        for held in self.needed:
+            note = self.model.record.plugins.get(held.name)
+            offered = plugins.REGISTERED.get(held.key, held), held
+            same = [
+                own for own in offered if note and not user_code.differs(own.digest, note.digest)
+            ]
+            if not same:
+                say(f"Warning: the code of {held.name!r} is not the code that trained this model.")
+            chosen.append((same or offered)[0])
+        with plugins.scope(chosen):
+            yield
 
     def save(self, path: Path) -> None:
-        notes = {own.name: PluginNote(file=own.file, digest=own.digest) for own in self.needed}
-        record = self.model.record.model_copy(update={"plugins": notes})
-        folder.save(replace(self.model, record=record), path, self.sources)
-        for name in notes:
+        folder.save(self.model, path, self.sources)
+        for name in self.model.record.plugins:
             say(f"Loading this model will need the plugin {name!r}.")
 
 

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.backbones.base import Backbone
-from hgss_tune.errors import InputError, WrongResult
+from hgss_tune.errors import InputError, WrongResult, say
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import Method
 from hgss_tune.settings import Fidelity
@@ -127,6 +127,7 @@ def load(name: str, source: bytes) -> None:
     # Messages quote its lines, and PyG reads the source of a layer's class.
     module.__file__, lines = name, source.decode(errors="replace").splitlines(keepends=True)
     linecache.cache[name] = len(source), None, lines, name
+    live = [plugin for plugin in REGISTERED.values() if not plugin.file]
     _loading.append(name)
     try:
         exec(compile(source, name, "exec"), module.__dict__)
@@ -138,6 +139,9 @@ def load(name: str, source: bytes) -> None:
         _loading.pop()
     if not any(plugin.file == name for plugin in REGISTERED.values()):
         raise InputError(f"Plugin {name} registers nothing. Use register or register_pyg.")
+    for own in live:
+        if user_code.differs(own.digest, REGISTERED[own.key].digest):
+            say(f"Warning: {own.name!r} comes from {name} here, not from what you registered.")
     SOURCES[name] = source
 
 

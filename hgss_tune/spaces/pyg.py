@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from difflib import get_close_matches
 from inspect import Parameter
 from typing import Any, Literal, TypeVar
 
@@ -20,8 +21,8 @@ _IN, _OUT, _NODES = "in_channels", "out_channels", "num_nodes"
 _NONE = "none"
 """How a setting spells None."""
 _USUAL_WIDTH = 64
-# PyG's own models have no default for these.
-_USUAL = {"hidden": _USUAL_WIDTH, "hidden_channels": _USUAL_WIDTH, "num_layers": 2}
+# By a part of its name, for an argument without a default. PyG's own models have two.
+_USUAL = {"layers": 2, "hid": _USUAL_WIDTH}
 _SECTIONS = ("backbone", "optim", "train")
 
 
@@ -67,14 +68,14 @@ def _backbone(
         if arguments[key].default is None or _NONE in _listed(searched.get(key))
         if arguments[key].default != _NONE
     }
-    sized = _NODES in arguments
+    taken = set(arguments)
 
     def new_module(_: PygBackbone, settings: Settings, graph: Graph) -> tuple[nn.Module, int]:
         given = {k: None if k in optional and v == _NONE else v for k, v in settings}
         hidden = (given.get(key) for key in (outputs, "hidden", "hidden_channels"))
         width = next(filter(None, hidden), _USUAL_WIDTH)
-        given |= {inputs: graph.num_features, outputs: width}
-        module = constructor(**given, **({_NODES: graph.num_nodes} if sized else {}))
+        sizes = {inputs: graph.num_features, outputs: width, _NODES: graph.num_nodes}
+        module = constructor(**given | {key: sizes[key] for key in sizes if key in taken})
         if not isinstance(module, nn.Module):
             raise WrongResult(constructor, f"It gives {type(module)}, not a torch.nn.Module.")
         return module, width
@@ -96,7 +97,8 @@ def _arguments(
     parameters = inspect.signature(constructor).parameters.values()
     named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
     for key in searched:
-        if key not in named and not any(p.kind == p.VAR_KEYWORD for p in parameters):
+        misspelt = get_close_matches(key, named, cutoff=0.9)
+        if key not in named and (misspelt or not any(p.kind == p.VAR_KEYWORD for p in parameters)):
             raise unknown(f"setting in the space of {name}", key, named.keys() - {_IN, _NODES})
         named.setdefault(key, Parameter(key, Parameter.KEYWORD_ONLY))
     return named
@@ -106,14 +108,14 @@ def _channels(
     name: str, arguments: Mapping[str, Parameter], searched: Mapping[str, Any]
 ) -> tuple[str, str]:
     """What it calls `in_channels` and `out_channels`: these, or the only two that need a value."""
-    if {_IN, _OUT} <= arguments.keys():
+    required = (key for key, argument in arguments.items() if argument.default is Parameter.empty)
+    needed = [key for key in required if key not in {*searched, _NODES} and not _usual(key)]
+    if _OUT in arguments and (_IN in arguments or {*needed} <= {_OUT}):  # lazy layers need no _IN
         return _IN, _OUT
-    settled = {*searched, *_USUAL, _NODES}
-    needed = [k for k, p in arguments.items() if p.default is p.empty and k not in settled]
     if len(needed) != 2:
         raise InputError(
-            f"The constructor of {name} must take {_IN} and {_OUT}. It takes: "
-            f"{', '.join(arguments) or 'nothing'}."
+            f"The constructor of {name} must take {_IN} and {_OUT}, and each other argument needs "
+            f"a default or a value in the space. It takes: {', '.join(arguments) or 'nothing'}."
         )
     return needed[0], needed[1]
 
@@ -128,7 +130,7 @@ def _field(name: str, argument: Parameter, written: Any) -> tuple[Any, Any] | No
             "Fix any other value with functools.partial."
         )
     if default is Parameter.empty:
-        default = _USUAL.get(key, values[0] if values else None)
+        default = _usual(key) or (values[0] if values else None)
         if default is None:
             raise InputError(f"{key} of {name} needs a default, or a value in the space.")
     elif default is None and (values or "str" in hinted):
@@ -145,6 +147,10 @@ def _field(name: str, argument: Parameter, written: Any) -> tuple[Any, Any] | No
     mixed: Any = Literal[tuple(dict.fromkeys([default, *values]))]
     kind = kinds.pop() if len(kinds) == 1 else mixed
     return kind, Field(default, description="An argument of its constructor")
+
+
+def _usual(key: str) -> int | None:
+    return next((value for part, value in _USUAL.items() if part in key), None)
 
 
 def _dotted(key: str) -> str:

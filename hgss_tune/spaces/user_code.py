@@ -7,12 +7,14 @@ import linecache
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
+from torch import nn
 
 from hgss_tune.errors import WrongResult
 from hgss_tune.settings import Value
@@ -80,40 +82,59 @@ def packed(content: object) -> bytes:
 def _parts(thing: Any, seen: set[int] | None = None) -> Iterator[object]:
     """The user's functions that it leads to, with the constants and library names on the way."""
     seen = set() if seen is None else seen
-    thing = thing.fget if isinstance(thing, property) else getattr(thing, "__func__", thing)
-    if isinstance(thing, Value):
+    if isinstance(thing, Value | None):
         yield thing
-    elif isinstance(thing, partial):
-        for part in (thing.func, *thing.args, *thing.keywords, *thing.keywords.values()):
+    elif id(thing) not in seen:
+        if isinstance(thing, type | FunctionType | dict):
+            seen.add(id(thing))
+        if isinstance(thing, FunctionType) and _is_users(thing.__module__):
+            yield inspect.unwrap(thing)
+        for part in _held_by(thing):
             yield from _parts(part, seen)
-    elif isinstance(thing, type | FunctionType) and id(thing) not in seen:
-        seen.add(id(thing))
-        thing = inspect.unwrap(thing) if isinstance(thing, FunctionType) else thing
-        if not _is_users(getattr(thing, "__module__", None)):
-            yield getattr(thing, "__name__", "")
-            return
-        if isinstance(thing, FunctionType):
-            yield thing
-        for part in _members(thing) if isinstance(thing, type) else _references(thing):
-            yield from _parts(part, seen)
+
+
+def _held_by(thing: Any) -> Iterable[object]:
+    """Lists and tensors are left out, as they are more often results than definitions."""
+    if isinstance(thing, tuple | dict):
+        return chain(*thing.items()) if isinstance(thing, dict) else thing
+    if isinstance(thing, partial):
+        return thing.func, thing.args, thing.keywords
+    if isinstance(thing, property | staticmethod | classmethod):
+        return [thing.fget if isinstance(thing, property) else thing.__func__]
+    if isinstance(thing, nn.Module):
+        return type(thing), thing.extra_repr()
+    if isinstance(thing, type) and _is_users(thing.__module__):
+        return _members(thing)
+    if isinstance(thing, FunctionType) and _is_users(thing.__module__):
+        return _references(inspect.unwrap(thing))
+    return [getattr(thing, "__name__", "")] if callable(thing) else []
 
 
 def _members(kind: type) -> Iterator[object]:
-    """Without those that PyG adds to a layer's class when it is first built."""
+    """Without what its own code assigns, and what PyG adds to a layer when it is first built."""
     yield from kind.__bases__
-    for member in vars(kind).values():
-        function = member.fget if isinstance(member, property) else member
-        if getattr(function, "__qualname__", "").startswith(f"{kind.__qualname__}."):
+    functions = [own for own in vars(kind).values() if isinstance(own, FunctionType)]
+    own = [f for f in functions if f.__qualname__.startswith(f"{kind.__qualname__}.")]
+    assigned = {name for f in own for step, name in _steps(f.__code__) if step == "STORE_ATTR"}
+    yield from own
+    for name, member in vars(kind).items():
+        plain = isinstance(member, Value | tuple | property | staticmethod | classmethod)
+        if plain and not name.startswith("_") and repr(name) not in assigned:
             yield member
 
 
 def _references(function: FunctionType) -> Iterator[object]:
-    """A global number or text counts only in capitals. Others are often a notebook's scratch."""
-    for kind, name in _steps(function.__code__):
-        found = function.__globals__.get(name) if kind == "GLOBAL" else None
-        if callable(found) or name.isupper():
+    """Without the variables that it writes to, such as a counter."""
+    steps = list(_steps(function.__code__))
+    written = {name for step, name in steps if step in ("STORE_GLOBAL", "STORE_DEREF")}
+    fills_a_dict = any(step == "STORE_SUBSCR" for step, _ in steps)
+    read = {name: function.__globals__.get(name) for step, name in steps if step == "GLOBAL"}
+    for name, found in (read | dict(inspect.getclosurevars(function).nonlocals)).items():
+        if isinstance(found, ModuleType) and _is_users(found.__name__):
+            yield from (vars(found).get(own) for own in function.__code__.co_names)
+        elif repr(name) not in written and not (fills_a_dict and isinstance(found, dict)):
             yield found
-    yield from inspect.getclosurevars(function).nonlocals.values()
+    yield function.__defaults__, function.__kwdefaults__
 
 
 def _steps(code: CodeType) -> Iterator[tuple[str, str]]:

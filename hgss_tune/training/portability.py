@@ -7,7 +7,11 @@ from typing import cast
 
 import torch
 
+from hgss_tune.backbones import backbone_named
 from hgss_tune.backbones.base import Backbone
+from hgss_tune.graph import Graph, GraphArrays
+from hgss_tune.settings import Settings
+from hgss_tune.training.config import RunConfig
 from hgss_tune.training.process_state import borrowed
 from hgss_tune.training.toy import toy_task
 
@@ -16,11 +20,33 @@ from hgss_tune.training.toy import toy_task
 def has_weights_per_node(backbone: type[Backbone]) -> bool:
     """Found by building it for two graphs, so that no backbone has to say, a plugin included."""
     with borrowed("cpu", threads=1), suppress(Exception):  # the search reports a broken one
-        return _shapes(backbone, 16) != _shapes(backbone, 17)
+        graphs = (toy_task(nodes=nodes).graph for nodes in (16, 17))
+        small, large = (_shapes(_built(backbone, backbone.Settings(), own)) for own in graphs)
+        return small != large
     return False
 
 
-def _shapes(backbone: type[Backbone], nodes: int) -> list[torch.Size]:
-    graph = toy_task(nodes=nodes).graph
-    model = cast(Callable[..., Backbone], backbone)(backbone.Settings(), graph, 2)
-    return [weights.shape for weights in model.state_dict().values()]
+def is_tied(config: RunConfig, trained_on: GraphArrays) -> bool:
+    """The same of a trained model, whose code may also know its graph from a global variable."""
+    backbone, (nodes, columns) = backbone_named(config.backbone_name), trained_on.features.shape
+    shapes = []
+    with borrowed("cpu", threads=1):
+        for size in (16, 17):
+            arrays = toy_task(nodes=size, columns=columns).graph.arrays
+            graph = Graph.from_arrays(arrays, inputs=config.train.inputs)
+            try:
+                model = _built(backbone, config.backbone, graph).eval()
+                model.encode(model.stem(graph), graph, None)
+            except Exception:  # it works on its own graph
+                return True
+            shapes.append(_shapes(model))
+    tables = (own for own in model.modules() if isinstance(own, torch.nn.Embedding))
+    return shapes[0] != shapes[1] or any(own.num_embeddings == nodes for own in tables)
+
+
+def _built(backbone: type[Backbone], settings: Settings, graph: Graph) -> Backbone:
+    return cast(Callable[..., Backbone], backbone)(settings, graph, 2)
+
+
+def _shapes(model: Backbone) -> list[torch.Size]:
+    return [weights.shape for weights in (*model.parameters(), *model.buffers())]

@@ -26,7 +26,7 @@ def borrowed(device: str, threads: int) -> Iterator[None]:
     try:
         torch.set_num_threads(threads)
         torch.set_default_dtype(torch.float32)
-        with torch.random.fork_rng(gpus), torch.enable_grad():
+        with torch.random.fork_rng(gpus), torch.inference_mode(False), torch.enable_grad():
             yield
     finally:
         torch.set_num_threads(own_threads)

@@ -256,7 +256,7 @@ def test_sparse_tensors_other_than_a_feature_matrix_are_refused(key):
         import_graph("g", data)
 
 
-@pytest.mark.parametrize("key", ["x", "y", "val_mask"])
+@pytest.mark.parametrize("key", ["edge_index", "y", "val_mask"])
 def test_incomplete_pyg_data_is_refused(key):
-    with pytest.raises(InputError, match=f"data.{key} must be a tensor"):
+    with pytest.raises(InputError, match=f"data.{key} is missing"):
         import_graph("g", pyg_data(**{key: None}))

@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch_geometric.data import Data
 
-from hgss_tune.api import InputError, search
+from hgss_tune.api import InputError, register_pyg, search
 from tests.commands import call
 from tests.pyg_data import made_data
 
@@ -128,3 +128,32 @@ def test_another_data_is_scored_without_its_labels(tmp_path, method):
     assert len(model.predict(Data(other.x[:1], torch.empty(2, 0, dtype=torch.long)))) == 1
     with pytest.raises(InputError, match=r"has 7 features.*trained on 6"):
         model.predict(made_data(columns=7))
+
+
+class Sized(torch.nn.Module):
+    def __init__(self, in_channels, out_channels, num_nodes, ids="no"):
+        super().__init__()
+        self.linear, self.size, self.ids = (
+            torch.nn.Linear(in_channels, out_channels),
+            num_nodes,
+            ids,
+        )
+        rows = {"no": 1, "given": num_nodes, "global": 90}[ids]
+        self.table = torch.nn.Embedding(rows, out_channels)
+
+    def forward(self, x, edge_index):
+        own = self.table(torch.arange(self.size) % self.table.num_embeddings)
+        return self.linear(x) + own + self.linear(x).sum(0) / self.size
+
+
+@pytest.mark.parametrize("ids", ["no", "given", "global"])
+def test_a_module_that_knows_its_graphs_size(tmp_path, registries, capsys, ids):
+    register_pyg("sized", {"ids": ids})(Sized)
+    model = search(made_data(), method="erm@sized", **TINY, out=tmp_path).model()
+    assert "differ from the final runs" not in capsys.readouterr().err
+    if ids == "no":
+        with torch.inference_mode():
+            assert len(model.predict(made_data(1, 200))) == 200
+    else:
+        with pytest.raises(InputError, match="sized has weights for each node"):
+            model.predict(made_data(1))

@@ -176,8 +176,10 @@ def test_saving_replaces_a_model_and_nothing_else(saved, tmp_path):
     model.save(saved)
     fresh = model.save(tmp_path / "fresh")
     assert {p.name for p in saved.iterdir()} == {"notes.md", *(p.name for p in fresh.iterdir())}
-    for place in (tmp_path / "run", saved / "notes.md"):
+    (tmp_path / "run" / "model.json").write_text("another program's")
+    for place in (tmp_path / "run", saved / "notes.md", saved / "notes.md" / "below"):
         with pytest.raises(InputError, match="is not a saved model"):
             model.save(place)
+    (tmp_path / "run" / "model.json").unlink()
     with pytest.raises(InputError, match="Export its model first"):
         load_model(tmp_path / "run")

@@ -4,6 +4,7 @@ import pytest
 
 from hgss_tune.api import InputError, check_plugin, search
 from hgss_tune.backbones import BACKBONES
+from hgss_tune.spaces.user_code import digest
 from tests.commands import call
 
 pytestmark = pytest.mark.usefixtures("registries")
@@ -59,7 +60,7 @@ def cell(old="", new=""):
         ("self.linear(x)", "self.linear(x), edge_index", 10, "tuple"),
         ("self.linear(x)", "self.linear(x.T)", 10, "cannot be multiplied"),
         ("self.linear(x)", "self.linear(x.mul_(2))", 10, "writes to x"),
-        ("x, edge_index):", "data):", 4, "positional argument"),
+        ("x, edge_index):", "data):", 10, "must take (x, edge_index)"),
         ("take(stem, rows)", "stem", 22, "take(embeddings, rows)"),
         ("Encoded(take(stem, rows))", "take(stem, rows)", 22, "must return Encoded"),
         ("LinearHead(8,", "LinearHead(9,", 22, "the head cannot take"),
@@ -131,3 +132,57 @@ def test_the_contract_finds_each_kind_of_breach(tmp_path, name, old, new, breach
     check_plugin(name, plugin=written(tmp_path))
     with pytest.raises(InputError, match=breach):
         check_plugin(name, plugin=written(tmp_path, old, new))
+
+
+HELD = """import torch, functools
+CONFIG, scale, calls, LOG = {"k": 1}, 2, 0, []
+def helper(x, power=1):
+    return x * scale
+class Net(torch.nn.Module):
+    shift, passes = 1, 0
+    def __init__(self, act=torch.relu):
+        super(Net, self).__init__()
+    def forward(self, x):
+        global calls
+        calls += 1
+        Net.passes += 1
+        LOG.append(x)
+        return helper(x) + CONFIG["k"] + self.shift
+root = functools.partial(Net, act=torch.nn.ELU(1.0))
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"k": 1', '"k": 9'),
+        ("}, 2,", "}, 3,"),
+        ("power=1", "power=2"),
+        ("x * scale", "x + scale"),
+        ("passes = 1,", "passes = 2,"),
+        ("torch.relu", "torch.cos"),
+        ("ELU(1.0)", "ELU(0.5)"),
+    ],
+)
+def test_a_digest_follows_the_definition_and_not_its_use(old, new):
+    first, second = {"__name__": "__main__"}, {"__name__": "__main__"}
+    exec(HELD, first)
+    exec(HELD.replace(old, new), second)
+    before = digest(first["root"])
+    first["root"]()(1)
+    assert before == digest(first["root"]) != digest(second["root"])
+
+
+def test_a_model_outlives_a_cell_that_runs_again_and_warns_of_a_changed_helper(tmp_path, capsys):
+    source = SOUND.replace("super()", "super(Net, self)", 1).replace(
+        "self.linear(x)", "f(self.linear(x))"
+    )
+    notebook = {"__name__": "__main__", "f": abs}
+    exec(source, notebook)
+    model = search(**TINY, out=tmp_path).model()
+    before = model.predict()
+    exec(source, notebook)
+    assert model.predict().equals(before) and "Warning" not in capsys.readouterr().err
+    notebook["f"] = lambda x: -x
+    model.predict()
+    assert "not the code that trained" in capsys.readouterr().err
