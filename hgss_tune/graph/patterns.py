@@ -4,8 +4,8 @@ The mean cosine between v and its neighbours is the dot product of v's unit vect
 of theirs, so all three similarities reduce to sparse products and no pair is ever visited.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Literal
+from collections.abc import Iterator
+from typing import Literal, get_args
 
 import numpy as np
 import torch
@@ -16,8 +16,9 @@ from hgss_tune.graph.graph import Graph, GraphArrays
 Similarity = Literal["local", "agg", "simrank"]
 
 SIMRANK_DECAY = 0.6
-# Feature columns are made dense in blocks of about this many values.
-_BLOCK_VALUES = 2**25
+# Feature columns are made dense in blocks of about this many values. Each block costs five passes
+# over the edges in random order, whatever its width, so one should hold all of pokec's 65 columns.
+_BLOCK_VALUES = 2**27
 _MOST_BLOCK_COLUMNS = 256
 
 
@@ -26,23 +27,24 @@ def neighbour_patterns(arrays: GraphArrays) -> dict[str, np.ndarray]:
     graph = Graph.from_arrays(GraphArrays(arrays.undirected_adjacency(), arrays.features))
     mean, gcn = graph.mean_adjacency, graph.gcn_adjacency
 
-    def row_sums(term: Callable[[Tensor], Tensor]) -> Tensor:
-        blocks = (term(block).sum(dim=1) for block in _column_blocks(arrays))
-        return sum(blocks, torch.zeros(graph.num_nodes))
+    def agreement(vectors: Tensor, means: Tensor | None = None) -> Tensor:
+        means = mean @ vectors if means is None else means
+        return (vectors * means).sum(dim=1)  # Eq. 7
 
-    def inverse_lengths(transform: Callable[[Tensor], Tensor]) -> Tensor:
-        squares = row_sums(lambda x: transform(x).square())
-        return torch.where(squares > 0, squares.rsqrt(), 0)[:, None]
+    squares = torch.zeros(2, graph.num_nodes)
+    for x in _column_blocks(arrays):
+        squares[0] += x.square().sum(dim=1)
+        squares[1] += (gcn @ x).square_().sum(dim=1)
+    unit, unit_aggregated = torch.where(squares > 0, squares.rsqrt(), 0)[:, :, None]
 
-    def agreement(vectors: Tensor) -> Tensor:
-        return vectors * (mean @ vectors)  # Eq. 7
-
-    unit, unit_aggregated = inverse_lengths(lambda x: x), inverse_lengths(lambda x: gcn @ x)
-    patterns = {  # Eq. 6
-        "local": row_sums(lambda x: agreement(unit * x)),
-        "agg": row_sums(lambda x: agreement(unit_aggregated * (gcn @ x))),
-        "simrank": SIMRANK_DECAY * row_sums(lambda x: agreement(mean @ (unit * x))),
-    }
+    patterns = {name: torch.zeros(graph.num_nodes) for name in get_args(Similarity)}
+    for x in _column_blocks(arrays):  # Eq. 6
+        patterns["agg"] += agreement((gcn @ x).mul_(unit_aggregated))
+        means = mean @ x.mul_(unit)
+        patterns["local"] += agreement(x, means)
+        del x
+        patterns["simrank"] += agreement(means)
+    patterns["simrank"] *= SIMRANK_DECAY
     linked = graph.degree > 0
     return {
         name: torch.where(linked, z, z[linked].mean().nan_to_num()).numpy()

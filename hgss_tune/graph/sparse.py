@@ -111,7 +111,8 @@ def _bag_product(matrix: _Matrix, dense: Tensor) -> Tensor:
 
 
 def _csr_product(matrix: _Matrix, dense: Tensor) -> Tensor:
-    return matrix.csr.to(dense.dtype) @ dense
+    product = dense.new_empty(matrix.layout.shape[0], dense.shape[1])  # `@` would allocate it twice
+    return torch.addmm(product, matrix.csr.to(dense.dtype), dense, beta=0, out=product)
 
 
 KERNELS = {"cpu": _bag_product, "cuda": _csr_product}
