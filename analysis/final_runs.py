@@ -190,7 +190,8 @@ def job_for(store: FinalStore, rerun: Rerun) -> Job:
     key = store.key
     backbone, values = settled(key.backbone, store.values(rerun))
     task = TaskKey(key.dataset, key.shift, rerun.split)
-    return Job(task, backbone, key.method, values, store.study.epochs, rerun.seed)
+    label = f"{key}, {rerun.name}"
+    return Job(task, backbone, key.method, values, store.study.epochs, rerun.seed, label=label)
 
 
 def planned(

@@ -19,7 +19,7 @@ from hgss_tune.runs.record import RunRecord
 def finish(folder: RunFolder, ensemble: bool, resources: Resources) -> None:
     """Choose, and make the final runs, without a report."""
     run = folder.read()
-    with folder.locked("summarize"), closing(Workers(resources)) as workers:
+    with folder.locked("summarize"), closing(Workers(resources, "summarize")) as workers:
         studies = planned(folder, run, read_trials(folder, run.studies), run.seeds, None, ensemble)
         refuse_unscored(studies)
         train_missing(folder, run, studies, workers)
@@ -56,4 +56,6 @@ def train_missing(
     datasets = {name: reopen_dataset(name, run.datasets[name].fingerprint) for name in names}
     tasks = {task for finals in unfinished for task in finals.tasks}
     source = RerunSource(unfinished)
-    workers.run(source, source.progress, run, [f.study for f in unfinished], datasets, tasks)
+    workers.run(
+        source, source.progress, folder, run, [f.study for f in unfinished], datasets, tasks
+    )

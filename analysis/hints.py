@@ -42,7 +42,10 @@ def _edges(cell: Cell) -> Findings:
         if mostly([edge in other for other in found])
     }
     if texts:
-        yield "edge of range", f"{'; '.join(texts.values())}. A wider range may do better."
+        yield (
+            "edge of range",
+            f"{'; '.join(texts.values())}. A wider range may do better (--widen).",
+        )
 
 
 def _at_edge(result: StudyResult) -> dict[tuple[str, str], str]:
@@ -104,5 +107,5 @@ def _training_still_improving(cell: Cell) -> Findings:
         if final.scores
     ]
     if mostly(late):
-        text = f"The best epoch was among the last {in_runs(late)}. More --epochs may do better."
-        yield "training still improving", text
+        text = f"The best epoch was among the last {in_runs(late)}. More --epochs may do better"
+        yield "training still improving", f"{text} (--widen)."

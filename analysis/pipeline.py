@@ -44,7 +44,7 @@ def summarize(folders: Sequence[RunFolder], options: Options, resources: Resourc
             )
         everything = [finals for own in studies.values() for finals in own]
         refuse_unscored(everything)
-        with closing(Workers(resources)) as workers:
+        with closing(Workers(resources, "summarize")) as workers:
             for folder, run in runs.items():
                 train_missing(folder, run, studies[folder], workers)
         results = [result for f, run in runs.items() for result in scored(run, studies[f])]

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import dataset_name, open_dataset, reopen_dataset
 from hgss_tune.errors import InputError, RunError, unknown
+from hgss_tune.execution.hardware import Resources, local_hardware
 from hgss_tune.execution.jobs import Job, TaskKey
 from hgss_tune.execution.packing import threads_alone
 from hgss_tune.execution.trainer import Trainer
@@ -73,7 +74,8 @@ def train_once(
     replay: Replay, user_overrides: list[Override], device: Literal["auto", "cpu", "cuda"]
 ) -> dict[str, Any]:
     """What `train --json` prints."""
-    if device == "cuda" and not torch.cuda.is_available():
+    hardware = local_hardware(Resources.asked({"device": "cpu" if device == "cpu" else "auto"}))
+    if device == "cuda" and hardware.device != "cuda":
         raise InputError("--device cuda needs a GPU, and there is none. Accepted: auto, cpu.")
     name = replay.dataset if replay.fingerprint else dataset_name(replay.dataset)
     _config(replay, builtin.presets_for(name), user_overrides)  # refuses before any download
@@ -88,9 +90,8 @@ def train_once(
     task = TaskKey(name, replay.shift, replay.split)
     pair = config.backbone_name, config.method_name
     job = Job(task, *pair, values, config.epochs, replay.seed, predict=True)
-    chosen = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
     graph = dataset.graph_for([config.train.inputs])
-    trainer = Trainer(lambda _: graph, lambda _: supervision, chosen, "train")
+    trainer = Trainer(lambda _: graph, lambda _: supervision, hardware.device, "train")
     reports = list(trainer.train(job, threads_alone(dataset.graph, torch.get_num_threads())))
     last = reports[-1]
     if last.ending == "diverged":
@@ -114,7 +115,7 @@ def train_once(
         "best_epoch": last.best.number,
         "epochs": len(seconds),
         "seconds_per_epoch": statistics.median(seconds),
-        "device": chosen,
+        "device": hardware.device,
         "settings": values,
     }
 

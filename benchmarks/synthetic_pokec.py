@@ -42,10 +42,8 @@ def write_pokec(mirror: Path, scale: float) -> Entry:
     ]
     np.save(mirror / splits.path, np.array(lists))
 
-    counts = published(POKEC.read, nodes=nodes, edges=arcs, features=_FEATURES)
     checksum = Sha256(hashlib.sha256((mirror / splits.path).read_bytes()).hexdigest())
-    return replace(
-        POKEC,
-        files=(replace(graph, urls=(), check=counts),),
-        split_files=(replace(splits, urls=(), check=checksum),),
-    )
+    splits = replace(splits, urls=(), check=checksum)
+    counts = published(POKEC.read, splits, nodes=nodes, edges=arcs, features=_FEATURES)
+    graph = replace(graph, urls=(), check=counts, otherwise=None)
+    return replace(POKEC, files=(graph,), split_files=(splits,))

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchmarks.commands import TUNE, finished_trials, sleeping_search
-from hgss_tune.execution.hardware import this_node
+from hgss_tune.execution.machine import this_node
 from hgss_tune.runs.journal import Trial
 
 SLEEP_SECONDS = 2

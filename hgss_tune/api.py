@@ -90,6 +90,7 @@ def search(
     out: _Path | None = None,
     seed: int | None = None,
     time_budget: str | float | timedelta | None = None,
+    widen: bool = False,
     dry_run: bool = False,
     summarize: bool = False,
     against: _Names | None = None,
@@ -128,6 +129,8 @@ def search(
             keywords.as_path("out", out),
             keywords.as_paths("plugin", plugin),
             keywords.as_path("warm_start", warm_start),
+            widen=bool(widen),
+            dry_run=bool(dry_run),
         )
         for_summary = _summary_keywords(against, margin, ensemble)
         options = _options(for_summary)
@@ -238,20 +241,22 @@ class Run:
         variant: str | None = None,
         shift: str | None = None,
         ensemble: bool = False,
+        **resources: Any,
     ) -> Model:
         """The final runs of the best study on validation, among those that match, as one model.
 
-        If the run has not been summarized, they are trained first.
+        If the run has not been summarized, they are trained first, on the `resources` of `search`.
         """
         from hgss_tune.runs.folder import RunFolder
         from hgss_tune.runs.predictions import Wish
         from hgss_tune.spaces.model_plugins import WithPlugins
 
+        machines = _resources(Run.model, resources) if resources else self._resources
         with _one_call(self._data_dir), own_analysis():
             from analysis.export import model_of
 
             wish = Wish(dataset, method, variant, shift, ensemble)
-            fitted = model_of(RunFolder(Path(self)), wish, self._resources)
+            fitted = model_of(RunFolder(Path(self)), wish, machines)
             return Model(WithPlugins.trained(fitted), self._data_dir)
 
 

@@ -77,6 +77,9 @@ def unequal_treatment(benchmark: Benchmark) -> Remarks:
     if not remarks and len(benchmark.cells) > 1:
         text = "They had the same budget and, on each backbone, the same ranges and finalists."
         remarks.append(Remark("All studies", "equal", text))
+    for model, cell in benchmark.cells.items():
+        if steps := [str(own) for result in cell.studies for own in result.study.widenings]:
+            remarks.append(Remark(str(model), "widened", " ".join(dict.fromkeys(steps))))
     return Remarks(f"Equal treatment: {benchmark.title}", remarks)
 
 

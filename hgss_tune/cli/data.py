@@ -142,7 +142,7 @@ def combine_graphs(
 @app.command()
 def info(
     name: Annotated[str, Argument(help="A catalogue name, an imported name or an .npz file.")],
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_json: options.Json = False,
     data_dir: DataDir = None,
 ) -> None:
     """Describe a graph, and whether it has a shift that HEI could see."""

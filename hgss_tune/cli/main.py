@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from hgss_tune.cli import data, options
+from hgss_tune.cli.doctor import doctor
 from hgss_tune.cli.models import export, predict
 from hgss_tune.cli.running import new_app, run
 from hgss_tune.cli.search import search
@@ -19,16 +20,18 @@ app.command()(search)
 app.command()(train)
 app.command()(export)
 app.command()(predict)
+app.command()(doctor)
 app.add_typer(data.app, name="data")
 
 
 @app.command()
-def status(run: options.Run = None) -> None:
-    """Show each study's trials and best validation score, also while the search runs."""
-    from hgss_tune.runs import status
+def status(run: options.Run = None, as_json: options.Json = False) -> None:
+    """Show each study's progress, the time left, what the workers do and the latest failure."""
     from hgss_tune.runs.folder import RunFolder, latest_run
+    from hgss_tune.runs.status import Status
 
-    print(status.status(RunFolder(run) if run else latest_run()))
+    found = Status.of(RunFolder(run) if run else latest_run())
+    print(found.model_dump_json(indent=1) if as_json else found.text())
 
 
 @app.command("list")

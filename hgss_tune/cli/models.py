@@ -37,6 +37,7 @@ def export(
     ensemble: Ensemble = False,
     shift: Shift = None,
     plugin: options.Plugins = None,
+    device: options.Device = "auto",
     data_dir: options.DataDir = None,
 ) -> None:
     """Save a run's best model as a folder that needs neither the run nor the cache."""
@@ -48,7 +49,12 @@ def export(
     with plugins.scope():
         plugins.load_files(plugin or [])
         model = open_run(run).model(
-            dataset=dataset, method=method, variant=variant, shift=shift, ensemble=ensemble
+            dataset=dataset,
+            method=method,
+            variant=variant,
+            shift=shift,
+            ensemble=ensemble,
+            device=device,
         )
     print(f"The model is in {model.save(out)}")
 

@@ -56,6 +56,7 @@ DataDir = Annotated[
         file_okay=False,
     ),
 ]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 MetricFlag = Annotated[
     str | None, metric("What is optimised and reported. Default: the dataset's own.")
 ]

@@ -1,21 +1,23 @@
 """`hgss-tune search`, which is also `python launch/tune.py`."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Context, Option
 
 from hgss_tune.cli import options
 from hgss_tune.cli.running import resume_advice
 from hgss_tune.cli.stopping import stoppable
 from hgss_tune.errors import say
-from hgss_tune.keywords import as_seconds
+from hgss_tune.keywords import as_seconds, one_or_many
 from hgss_tune.training.allocator import keep_freed_memory
 
 
 def search(
+    context: Context,
     dataset: Annotated[
         str | None,
         Option(metavar="A,B", help="Catalogue names, imported names or .npz paths. Default: demo."),
@@ -78,8 +80,11 @@ def search(
     time_budget: Annotated[
         str | None, Option(metavar="2h", help="Stop after this long, such as 90s, 30m or 1h30m.")
     ] = None,
+    widen: Annotated[
+        bool, Option("--widen", help="Take larger ranges or more epochs into an existing run.")
+    ] = False,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Print the studies, ranges, memory and packing, and end.")
+        bool, Option("--dry-run", help="Print the plan and its cost, without a download, and end.")
     ] = False,
     summarize: Annotated[
         bool, Option("--summarize", help="Then make the final runs and the report.")
@@ -106,10 +111,11 @@ def search(
         "address": address,
         "executor": executor,
     }
-    with stoppable(resume_advice(), as_seconds(time_budget) if time_budget else None):
+    seconds = as_seconds(time_budget) if time_budget else None
+    with stoppable(resume_advice(), seconds), _advice_with_own_flags(context):
         from hgss_tune import api
         from hgss_tune.runs.folder import RunFolder
-        from hgss_tune.runs.status import status
+        from hgss_tune.runs.status import Status
 
         if executor == "inline":
             keep_freed_memory()
@@ -131,6 +137,7 @@ def search(
             out=out,
             seed=seed,
             time_budget=time_budget or None,
+            widen=widen,
             dry_run=dry_run,
             against=against,
             margin=margin,
@@ -139,7 +146,7 @@ def search(
         )
     if dry_run:
         return
-    print(status(RunFolder(run.path)), flush=True)
+    print(Status.of(RunFolder(run.path)).text(), flush=True)
     if summarize:
         with stoppable(resume_advice()):
             results = run.summarize()
@@ -153,6 +160,22 @@ def search(
             "data_dir": data_dir,
         }
         say(f"\nNext: {summarize_command(run.path, flags)}")
+
+
+@contextmanager
+def _advice_with_own_flags(context: Context) -> Iterator[None]:
+    from hgss_tune.execution.hardware import NoGpuHere
+
+    try:
+        yield
+    except NoGpuHere as error:
+        words = []
+        for flag in context.command.params:
+            given = context.params[str(flag.name)]
+            if flag.name != "gpus" and given != flag.default:
+                for value in one_or_many(given):
+                    words += [flag.opts[0], *([] if value is True else [str(value)])]
+        raise NoGpuHere(error.gpus, shlex.join(words)) from None
 
 
 def summarize_command(run: Path, flags: Mapping[str, object]) -> str:

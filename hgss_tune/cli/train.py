@@ -38,7 +38,7 @@ def train(
     device: Annotated[
         Literal["auto", "cpu", "cuda"], Option(help="auto uses a GPU if there is one.")
     ] = "auto",
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_json: options.Json = False,
     data_dir: options.DataDir = None,
 ) -> None:
     """Train one configuration, without Ray, and score it on the test nodes."""

@@ -21,7 +21,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from hgss_tune.errors import InputError, say
-from hgss_tune.files import replacing, write_text
+from hgss_tune.files import lock_trouble, replacing, write_text
 
 # Format 2 adds what inductive tasks need. What a record of format 1 lacks, its graph has not.
 FORMAT = 2
@@ -103,7 +103,8 @@ def locked(path: Path) -> Iterator[None]:
         lock.acquire()
     except OSError as error:
         raise InputError(
-            f"Cannot write to the cache ({error}). Choose another with --data-dir or HGSS_DATA_DIR."
+            f"Cannot write to the cache {cache_dir()}: {lock_trouble(error)}. Choose another with "
+            "--data-dir or HGSS_DATA_DIR."
         ) from None
     try:
         yield

@@ -15,16 +15,16 @@ from hgss_tune.data.formats.matlab import read_facebook100, read_linkx_mat
 from hgss_tune.data.formats.npz import read_npz
 from hgss_tune.data.formats.ogb import read_arxiv_year
 from hgss_tune.data.formats.planetoid import SUFFIXES, read_planetoid
-from hgss_tune.data.formats.pokec_snap import count_lines, read_pokec_snap
+from hgss_tune.data.formats.pokec_snap import read_pokec_snap
 from hgss_tune.data.formats.split_files import read_geom_gcn_splits, read_linkx_splits
 from hgss_tune.data.formats.twitch import (
     read_twitch_gamers,
     read_twitch_language,
     read_twitch_regions,
 )
-from hgss_tune.data.raw import RawGraph
+from hgss_tune.data.raw import UNLABELLED, RawGraph
 from hgss_tune.data.splits import PARTS
-from hgss_tune.errors import RunError
+from hgss_tune.errors import InputError, RunError
 from hgss_tune.training.metrics import ACCURACY, ROC_AUC
 
 
@@ -48,22 +48,33 @@ class Entry:
 
     def load(self) -> RawGraph:
         try:
-            paths = fetch(self.files + self.split_files)
+            paths = fetch(self.split_files + self.files)  # a graph's check may read its splits
         except RunError as error:
             raise RunError(f"{error}\n{self.if_unavailable}".strip()) from None
-        raw = replace(self.read(*paths[: len(self.files)]), directed=self.directed)
+        raw = replace(self.read(*paths[len(self.split_files) :]), directed=self.directed)
         if not self.split_files:
             return raw
-        return replace(raw, splits=self.read_splits(len(raw.labels), *paths[len(self.files) :]))
+        return replace(
+            raw, splits=self.read_splits(len(raw.labels), *paths[: len(self.split_files)])
+        )
 
 
-def published(read: Callable[[Path], RawGraph], **expected: int) -> PublishedCounts:
-    return PublishedCounts(partial(_count_graph, read), expected)
+def published(
+    read: Callable[[Path], RawGraph], splits: SourceFile | None = None, **expected: int
+) -> PublishedCounts:
+    """With `splits`, a copy whose nodes are in another order fails too."""
+    return PublishedCounts(partial(_count_graph, read, splits), expected)
 
 
-def _count_graph(read: Callable[[Path], RawGraph], path: Path) -> dict[str, int]:
+def _count_graph(
+    read: Callable[[Path], RawGraph], splits: SourceFile | None, path: Path
+) -> dict[str, int]:
     raw = read(path)
     nodes, features = raw.features.shape
+    if splits:
+        in_a_part = read_linkx_splits(nodes, *fetch([splits])).any(axis=0)
+        if outside := np.count_nonzero(~in_a_part & (raw.labels != UNLABELLED)):
+            raise InputError(f"{outside:,} of its labelled nodes are in no official split")
     return {"nodes": nodes, "edges": raw.edges.shape[1], "features": features}
 
 
@@ -109,6 +120,16 @@ def _twitch_regions(name: str, nodes: int, train: str, val: str, test: str) -> E
 
 
 _POKEC_NODES, _POKEC_ARCS, _PATENTS = 1_632_803, 30_622_564, 2_923_922
+_POKEC_SPLITS = hosts.beside_linkx(
+    "splits/pokec-splits.npy",
+    Sha256("2a6ceb92307ee911daa3428dc2491d83b5f7deefd7faa2dfe502b8f7c2947d1b"),
+    hosts.drive("1ZhpAiyTNc0cE_hhgyiqxnkKREHK7MK-_"),
+    hosts.github_url(
+        "LUOyk1999/tunedGNN",
+        "23f9604e8b13a9a6d3faa2f691cd844006979153",
+        "large_graph/data/pokec/pokec-splits.npy",
+    ),
+)
 
 _ENTRIES = (
     Entry("demo", 4_000, "synthetic, with a planted shift", demo_graph, ()),
@@ -188,20 +209,26 @@ _ENTRIES = (
         "friends; link reported dead",
         read_linkx_mat,
         (
-            hosts.beside_linkx(
-                "pokec.mat",
-                published(read_linkx_mat, nodes=_POKEC_NODES, edges=_POKEC_ARCS, features=65),
-                hosts.drive("1dNs5E7BrWJbgcHeQ_zuy5Ozp2tRCWG0y"),
-                hosts.drive("1575QYJwJlj7AWuOKMlwVmMz8FcslUncu"),  # tunedGNN's copy
+            hosts.with_gli(
+                hosts.beside_linkx(
+                    "pokec.mat",
+                    published(
+                        read_linkx_mat,
+                        _POKEC_SPLITS,
+                        nodes=_POKEC_NODES,
+                        edges=_POKEC_ARCS,
+                        features=65,
+                    ),
+                    hosts.drive("1dNs5E7BrWJbgcHeQ_zuy5Ozp2tRCWG0y"),
+                    hosts.drive("1575QYJwJlj7AWuOKMlwVmMz8FcslUncu"),  # tunedGNN's copy
+                    "https://github.com/alessioborgi/sheaf-mpnn/releases/download/"
+                    "dataset-assets-v1/pokec.mat",
+                ),
+                "pokec.npz",
+                "14AXOF-rBFfujT21Bp8hQAH8CczXSJY4O",
             ),
         ),
-        (
-            hosts.beside_linkx(
-                "splits/pokec-splits.npy",
-                Sha256("2a6ceb92307ee911daa3428dc2491d83b5f7deefd7faa2dfe502b8f7c2947d1b"),
-                hosts.drive("1ZhpAiyTNc0cE_hhgyiqxnkKREHK7MK-_"),
-            ),
-        ),
+        (_POKEC_SPLITS,),
         if_unavailable="Or use pokec-snap: the same graph from its publisher, with other features "
         "and splits. Its scores cannot be compared with published ones.",
     ),
@@ -213,11 +240,11 @@ _ENTRIES = (
         (
             hosts.snap(
                 "data/soc-pokec-relationships.txt.gz",
-                PublishedCounts(partial(count_lines, "edges"), {"edges": _POKEC_ARCS}),
+                Sha256("1a23e0ec8a4e497752125f6b3f01696fea7fcdb696fa61d1e822faf4d0d69b14"),
             ),
             hosts.snap(
                 "data/soc-pokec-profiles.txt.gz",
-                PublishedCounts(partial(count_lines, "nodes"), {"nodes": _POKEC_NODES}),
+                Sha256("d4c6b0151cfa3571a7864ea12b06a7c5367e33ecbfe20358cf5420d76e40bad9"),
             ),
         ),
     ),
@@ -227,12 +254,16 @@ _ENTRIES = (
         "citations; directed; link doubtful",
         read_linkx_mat,
         (
-            hosts.beside_linkx(
-                "snap_patents.mat",
-                published(read_linkx_mat, nodes=_PATENTS, edges=13_975_788, features=269),
-                hosts.drive("1ldh23TSY1PwXia6dU0MYcpyEgX-w3Hia"),
-                "https://www.dropbox.com/scl/fi/upsn08zx20nsxcyhfwc8d/snap_patents.mat"
-                "?rlkey=4efpj1sg9s2fe5gjf7755tg81&dl=1",  # LargeGT's copy
+            hosts.with_gli(
+                hosts.beside_linkx(
+                    "snap_patents.mat",
+                    published(read_linkx_mat, nodes=_PATENTS, edges=13_975_788, features=269),
+                    hosts.drive("1ldh23TSY1PwXia6dU0MYcpyEgX-w3Hia"),
+                    "https://www.dropbox.com/scl/fi/upsn08zx20nsxcyhfwc8d/snap_patents.mat"
+                    "?rlkey=4efpj1sg9s2fe5gjf7755tg81&dl=1",  # LargeGT's copy
+                ),
+                "snap-patents.npz",
+                "1bmtEogCXHS3afJcT-x_uBU4ZEPmPYPtH",
             ),
         ),
         (

@@ -90,8 +90,15 @@ class Dataset:
         labels = self._known_labels(0)[self.nodes(0, Part.TRAIN)]
         return int(3 * np.count_nonzero(labels == 0) >= len(labels))
 
-    def under(self, shift: str) -> Self:
-        """With the shift's own splits, if it makes any."""
+    def check_metric(self, metric: str) -> None:
+        if metric_named(metric).binary and self.num_classes != 2:
+            others = ", ".join(name for name, other in METRICS.items() if not other.binary)
+            raise InputError(
+                f"{metric} needs exactly two classes, and {self.name} has {self.num_classes}. "
+                f"Use one of: {others}."
+            )
+
+    def check_shift(self, shift: str) -> None:
         if shift not in SHIFTS:
             raise unknown("shift", shift, SHIFTS)
         if self.inductive and shift != "none":
@@ -99,6 +106,10 @@ class Dataset:
                 f"{self.name} has a shift of its own: it tests on nodes that training never sees. "
                 f"Leave out --shift {shift}."
             )
+
+    def under(self, shift: str) -> Self:
+        """With the shift's own splits, if it makes any."""
+        self.check_shift(shift)
         view = copy(self)
         view._splits_folder = self.folder
         if shift in RANKINGS:
@@ -124,12 +135,7 @@ class Dataset:
             if not len(nodes):
                 raise InputError(f"{where} has no labelled {part} nodes.")
         known = view._known_labels(split)
-        if binary and self.num_classes != 2:
-            others = ", ".join(name for name, other in METRICS.items() if not other.binary)
-            raise InputError(
-                f"{metric} needs exactly two classes, and {self.name} has {self.num_classes}. "
-                f"Use one of: {others}."
-            )
+        self.check_metric(metric)
         if binary and np.ptp(known[val]) == 0:
             raise InputError(f"{where} has one class among its validation nodes: no {metric}.")
         codes = self.environments.codes[train] if self.environments else None

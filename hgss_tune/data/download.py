@@ -1,21 +1,18 @@
 """Source files: from the cache, the mirror or their hosts, and checked before they are kept."""
 
+import glob
+import hashlib
 import os
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
 
-import pooch
-import tenacity
-
 from hgss_tune.data import cache
 from hgss_tune.data.checks import Check
+from hgss_tune.data.transfer import reason, transfer
 from hgss_tune.errors import InputError, RunError, say
-
-_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -25,6 +22,12 @@ class SourceFile:
     urls: tuple[str, ...]
     """Tried in turn, after the mirror."""
     check: Check
+    otherwise: "SourceFile | None" = None
+    """The same data in another format, beside it. The reader must know both."""
+
+    @property
+    def forms(self) -> list["SourceFile"]:
+        return [self, *(self.otherwise.forms if self.otherwise else ())]
 
     @property
     def cached(self) -> Path:
@@ -44,9 +47,13 @@ def fetch(files: Sequence[SourceFile]) -> list[Path]:
     return paths
 
 
-def _first_good_copy(file: SourceFile, failures: list[str]) -> Path | None:
-    sources: list[Path | str] = [file.cached] if file.cached.exists() else []
-    for source in [*sources, *_mirrored(file), *file.urls]:
+def _first_good_copy(wanted: SourceFile, failures: list[str]) -> Path | None:
+    sources: list[tuple[SourceFile, Path | str]] = [
+        (file, file.cached) for file in wanted.forms if file.cached.exists()
+    ]
+    sources += [(file, source) for file in wanted.forms for source in _mirrored(file)]
+    sources += [(file, url) for file in wanted.forms for url in file.urls]
+    for file, source in sources:
         try:
             if isinstance(source, Path):
                 _check(file, source)
@@ -54,7 +61,7 @@ def _first_good_copy(file: SourceFile, failures: list[str]) -> Path | None:
             _download(file, source)
             return file.cached
         except (InputError, OSError) as error:
-            failures.append(f"{source}: {_reason(error)}")
+            failures.append(f"{source}: {reason(error)}")
     return None
 
 
@@ -71,39 +78,22 @@ def _mirrored(file: SourceFile) -> list[Path | str]:
 
 def _download(file: SourceFile, url: str) -> None:
     say(f"Downloading {url}")
-    # The lock is held, so one name will do, and a killed job's draft gets overwritten.
-    draft = file.cached.with_name(f".part.{file.cached.name}")
+    # The lock is held, so no other job writes it. Each host has its own, as copies may differ.
+    host = hashlib.sha256(url.encode()).hexdigest()[:8]
+    draft = file.cached.with_name(f".part.{host}.{file.cached.name}")
+    resumed = draft.exists()
+    transfer(url, draft)
     try:
-        _transfer(url, draft)
         _check(file, draft)
-        draft.replace(file.cached)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _may_pass(error: BaseException) -> bool:
-    status = _http_status(error)
-    return isinstance(error, OSError) and (not status or status == 429 or status >= 500)
-
-
-def _report_retry(state: tenacity.RetryCallState) -> None:
-    if state.outcome and (error := state.outcome.exception()):
-        say(f"Trying again: {_reason(error)}")
-
-
-# Around the whole transfer: urllib3's own retries do not cover a body that is cut off.
-@tenacity.retry(
-    retry=tenacity.retry_if_exception(_may_pass),
-    stop=tenacity.stop_after_attempt(3),
-    wait=tenacity.wait_exponential(0.5, exp_base=4),
-    before_sleep=_report_retry,
-    reraise=True,
-)
-def _transfer(url: str, target: Path) -> None:
-    downloader = pooch.HTTPDownloader(
-        progressbar=sys.stderr.isatty(), chunk_size=2**18, timeout=_TIMEOUT_SECONDS
-    )
-    downloader(url, target, None)
+    except InputError:
+        draft.unlink()
+        if not resumed:
+            raise
+        _download(file, url)  # its first part may be of another version
+        return
+    draft.replace(file.cached)
+    for other in file.cached.parent.glob(f".part.*.{glob.escape(file.cached.name)}"):
+        other.unlink()
 
 
 def _check(file: SourceFile, path: Path) -> None:
@@ -112,20 +102,6 @@ def _check(file: SourceFile, path: Path) -> None:
     if not start or start.startswith((b"<!doctype", b"<html")):
         raise InputError("it is an HTML page, not the data" if start else "it is empty")
     file.check(path)
-
-
-def _http_status(error: BaseException) -> int | None:
-    return getattr(getattr(error, "response", None), "status_code", None)
-
-
-def _reason(error: BaseException) -> str:
-    """The first cause: the libraries wrap it in several long messages."""
-    if status := _http_status(error):
-        return f"HTTP {status}"
-    cause = error
-    while isinstance(error, OSError) and (earlier := cause.__cause__ or cause.__context__):
-        cause = earlier
-    return getattr(cause, "strerror", None) or str(cause)
 
 
 def _advice(file: SourceFile, failures: list[str], later: Sequence[SourceFile]) -> str:

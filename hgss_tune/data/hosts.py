@@ -1,6 +1,7 @@
 """Where the catalogue's files are published."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from importlib.resources import files
 from urllib.parse import quote
@@ -11,8 +12,12 @@ from hgss_tune.data.download import SourceFile
 _LINKX = "CUAI/Non-Homophily-Large-Scale"
 
 
+def github_url(repository: str, commit: str, path: str) -> str:
+    return f"https://raw.githubusercontent.com/{repository}/{commit}/{quote(path)}"
+
+
 def _github(repository: str, commit: str, folder: str, name: str) -> SourceFile:
-    url = f"https://raw.githubusercontent.com/{repository}/{commit}/{folder}/{quote(name)}"
+    url = github_url(repository, commit, f"{folder}/{name}")
     path = f"{repository}/{folder}/{name}"
     return SourceFile(path, (url,), _checksums()[path])
 
@@ -39,6 +44,11 @@ def snap(path: str, check: Check) -> SourceFile:
 def beside_linkx(name: str, check: Check, *urls: str) -> SourceFile:
     """Too large for LINKX's repository. In a mirror it lies where LINKX's loader saves it."""
     return SourceFile(f"{_LINKX}/data/{name}", urls, check)
+
+
+def with_gli(file: SourceFile, name: str, drive_id: str) -> SourceFile:
+    """The Graph Learning Indexer has the same graph as an .npz file, behind the same check."""
+    return replace(file, otherwise=beside_linkx(name, file.check, drive(drive_id)))
 
 
 def drive(file_id: str) -> str:

@@ -98,6 +98,10 @@ def open_entry(entry: Entry) -> Dataset:
     return Dataset(entry.name, fingerprint, entry.metric, True)
 
 
+def needs_preparing(name: str) -> bool:
+    return name in CATALOGUE and not _import_record(name) and not _is_ready(CATALOGUE[name])
+
+
 def _is_ready(entry: Entry) -> bool:
     path = _entry_path(entry)
     return path.is_file() and cache.is_prepared(cache.read_record(path)["fingerprint"])

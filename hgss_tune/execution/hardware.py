@@ -1,15 +1,13 @@
 """The machines that a run may use, and the part of them that it asks for."""
 
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
-import psutil
-import torch
 from pydantic import BaseModel, ConfigDict, Field
 
 from hgss_tune.errors import InputError
+from hgss_tune.execution.machine import Node, this_node
 from hgss_tune.toml_files import validated
 
 GB = 10**9
@@ -54,16 +52,6 @@ class Resources(BaseModel):
 
 
 @dataclass(frozen=True)
-class Node:
-    cpus: int
-    memory: int
-    gpus: int
-    """As Ray counts them, real or not."""
-    gpu_memory: int
-    """Of the smallest real GPU; 0 without one."""
-
-
-@dataclass(frozen=True)
 class Hardware:
     device: Literal["cpu", "cuda"]
     gpus: int
@@ -73,6 +61,11 @@ class Hardware:
     """Those that can run a trial."""
     memory: int
     """What one trial can have at most: a GPU's, or on the CPU a node's."""
+    assumed: bool = False
+
+    @property
+    def exclusive(self) -> bool:
+        return self.device == "cuda" and any(node.exclusive for node in self.nodes)
 
     def __str__(self) -> str:
         kind = "GPUs" if self.device == "cuda" else "logical GPUs on the CPU"
@@ -81,11 +74,18 @@ class Hardware:
         return f"{units}, {len(self.nodes)} node(s), {self.memory / GB:.3g} GB per {holder}"
 
 
-def this_node() -> Node:
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    gpus = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
-    gpu_memory = min((torch.cuda.get_device_properties(i).total_memory for i in gpus), default=0)
-    return Node(cpus or 1, psutil.virtual_memory().total, len(gpus), gpu_memory)
+class NoGpuHere(InputError):
+    """GPUs were asked for on a machine without any, such as a cluster's login node."""
+
+    def __init__(self, gpus: int, flags: str = "FLAGS") -> None:
+        self.gpus = gpus
+        super().__init__(
+            f"There is no GPU here, so this machine cannot give --gpus {gpus}. On a Slurm "
+            f"cluster, submit the job:\n  sbatch --gpus {gpus} --cpus-per-gpu 4 --mem-per-gpu 32G "
+            f"--time 4:00:00 launch/slurm.sbatch {flags}\nTo see its plan and its cost first:\n"
+            f"  python launch/tune.py {flags} --gpus {gpus} --dry-run\n"
+            "Or add --device cpu to train here, with --gpus as slots on the CPU."
+        )
 
 
 def local_hardware(resources: Resources) -> Hardware:
@@ -93,26 +93,39 @@ def local_hardware(resources: Resources) -> Hardware:
     slots = (resources.gpus or 0) if resources.device == "cpu" else node.gpus
     if resources.executor == "inline":
         slots = min(slots, 1)
-    return hardware_of([Node(node.cpus, node.memory, slots, node.gpu_memory)], resources)
+    return hardware_of([replace(node, gpus=slots)], resources)
 
 
 def assumed_hardware(resources: Resources) -> Hardware:
     """For a dry run: this machine, unless the flags describe GPUs that are elsewhere."""
-    elsewhere = resources.address or resources.device_memory
-    if not (elsewhere and resources.gpus and resources.device == "auto"):
+    here, gpus = this_node(), resources.gpus or 0
+    elsewhere = resources.address or resources.device_memory or gpus > here.gpus
+    if not (elsewhere and gpus and resources.device == "auto"):
         return local_hardware(resources)
-    cpus = resources.cpus or _ASSUMED_CORES_PER_GPU * resources.gpus
-    node = Node(cpus, this_node().memory, resources.gpus, _ASSUMED_GPU_GB * GB)
-    return hardware_of([node], resources)
+    cpus = resources.cpus or _ASSUMED_CORES_PER_GPU * gpus
+    node = Node(cpus, here.memory, gpus, _ASSUMED_GPU_GB * GB)
+    return replace(hardware_of([node], resources), assumed=True)
+
+
+def _refuse_useless_gpus(nodes: Sequence[Node]) -> None:
+    """A node that offers Ray none, while others do, may have GPUs that are not meant for it."""
+    others_work = any(node.gpus and node.gpu_memory for node in nodes)
+    if faulty := [node for node in nodes if node.gpu_fault and (node.gpus or not others_work)]:
+        causes = [f"{own.name} has GPUs that torch cannot use: {own.gpu_fault}" for own in faulty]
+        raise InputError("\n".join([*causes, "To train on the CPU instead, add --device cpu."]))
 
 
 def hardware_of(nodes: Sequence[Node], resources: Resources) -> Hardware:
     """Refuses a request that the nodes cannot meet."""
+    if resources.device != "cpu" and resources.gpus != 0:
+        _refuse_useless_gpus(nodes)
     where = "the cluster" if resources.address else "this machine"
     on_cpu = resources.device == "cpu"
     gpu_nodes = [node for node in nodes if node.gpus and (on_cpu or node.gpu_memory)]
     present = sum(node.gpus for node in gpu_nodes)
     gpus = (0 if on_cpu else present) if resources.gpus is None else resources.gpus
+    if gpus and not present and not resources.address:
+        raise NoGpuHere(gpus)
     if gpus > present:
         raise InputError(
             f"--gpus {gpus} is more than the {present} that {where} has. Accepted: 0 to {present}"
@@ -135,4 +148,10 @@ def hardware_of(nodes: Sequence[Node], resources: Resources) -> Hardware:
     memory = min(node.gpu_memory if device == "cuda" else node.memory for node in usable)
     if resources.device_memory:
         memory = int(resources.device_memory * GB)
-    return Hardware(device, gpus, resources.cpus or cores, tuple(usable), memory)
+    hardware = Hardware(device, gpus, resources.cpus or cores, tuple(usable), memory)
+    if hardware.exclusive and (resources.gpus_per_trial or 1) < 1:
+        raise InputError(
+            f"--gpus-per-trial {resources.gpus_per_trial:g} cannot work: the GPUs are in "
+            "exclusive-process mode, and take one trial each. Leave it out."
+        )
+    return hardware

@@ -38,6 +38,7 @@ class Job:
     count_work: bool = False
     weight_bytes: float = 0
     """Its weights are reported too, if they take no more than this."""
+    label: str = ""
 
 
 @dataclass

@@ -40,7 +40,8 @@ def share_for(peak: int, graph: GraphArrays, hardware: Hardware, resources: Reso
         slots = sum(min(node.cpus // threads, room) for node in hardware.nodes)
         return Share(0, threads, min(slots, hardware.cpus // threads))
     if gpus_per_trial is None:
-        alone = hardware.device == "cpu" or graph.adjacency.nnz > _MOST_ENTRIES_TO_SHARE
+        large = graph.adjacency.nnz > _MOST_ENTRIES_TO_SHARE
+        alone = hardware.device == "cpu" or hardware.exclusive or large
         # Each trial needs a core to launch its kernels.
         most = 1 if alone else max(min(room, hardware.cpus // hardware.gpus), 1)
         gpus_per_trial = 1 / next(count for count in _TRIALS_PER_GPU if count <= most)

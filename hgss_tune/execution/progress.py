@@ -40,6 +40,7 @@ class Progress:
             speed_estimate_period=math.inf,  # one trial may take an hour
             redirect_stdout=False,
         )
+        self.seconds_left: float | None = None
         self._cell: Any = None
         self._drawn_at = 0.0
         # The total comes first, as a terminal cuts off a long list.
@@ -76,6 +77,7 @@ class Progress:
         best = max((s for s in (score, task.fields["best"]) if s is not None), default=None)
         self._bars.update(task.id, advance=steps, **_best(best))
         self._bars.advance(self._all, steps)
+        self.seconds_left = self._bars.tasks[0].time_remaining
         if self._cell:
             if time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_DRAWINGS:
                 self._cell.update(self.table())

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
+from hgss_tune.errors import RunError
 from hgss_tune.execution.jobs import Job, Report, TaskKey
 from hgss_tune.graph import GraphArrays
 from hgss_tune.settings import FeatureNorm, Inputs, TrainSettings
@@ -53,8 +54,10 @@ class Trainer:
             report.ending = "out_of_memory" if _is_out_of_memory(error) else "failed"
             report.error = traceback.format_exc() if report.ending == "failed" else str(error)
         if report.ending == "failed" and self.device == "cuda":
-            # Some CUDA errors spoil a process for good. This then raises, which ends a worker.
-            torch.cuda.synchronize()
+            try:
+                torch.cuda.synchronize()
+            except RuntimeError:  # raising ends a worker, and its job gets a fresh one
+                raise RunError(f"A CUDA error has spoilt this process:\n{report.error}") from None
         if report.ending == "out_of_memory":
             free_memory()  # at once: its neighbours on the GPU may be short too
         yield news()

@@ -11,6 +11,10 @@ from hgss_tune.execution.jobs import Executor, JobSource, TaskKey, Workload
 from hgss_tune.execution.packing import Share, share_for
 from hgss_tune.execution.progress import Progress
 from hgss_tune.execution.ray.executor import RayExecutor
+from hgss_tune.execution.watched import Watched
+from hgss_tune.runs import activity
+from hgss_tune.runs.activity import Stage
+from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.record import RunRecord, Study
 from hgss_tune.settings import INPUTS
 
@@ -22,7 +26,8 @@ def new_executor(resources: Resources) -> Executor:
 class Workers:
     """The executor of one call. Close it at the end."""
 
-    def __init__(self, resources: Resources) -> None:
+    def __init__(self, resources: Resources, stage: Stage) -> None:
+        self._stage = stage
         self.resources, self._executor = resources, new_executor(resources)
 
     @property
@@ -36,6 +41,7 @@ class Workers:
         self,
         source: JobSource,
         progress: Progress,
+        folder: RunFolder,
         record: RunRecord,
         studies: Sequence[Study],
         datasets: Mapping[str, Dataset],
@@ -63,8 +69,9 @@ class Workers:
         workload = Workload(graphs, supervisions, shares, components)
         if self.resources.executor == "ray":
             say(f"Starting workers: {self.hardware}.")
-        with progress.shown():
-            self._executor.run(source, workload, deadline)
+        watched = Watched(source, progress, min(share.slots for share in shares.values()))
+        with progress.shown(), activity.published(folder, self._stage, watched.activity):
+            self._executor.run(watched, workload, deadline)
 
 
 def dataset_shares(

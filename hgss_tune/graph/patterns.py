@@ -57,3 +57,8 @@ def _column_blocks(arrays: GraphArrays) -> Iterator[Tensor]:
     for start in range(0, arrays.features.shape[1], width):
         block = arrays.features[:, start : start + width]
         yield torch.from_numpy(block.copy() if isinstance(block, np.ndarray) else block.toarray())
+
+
+def blank_patterns(nodes: int) -> dict[str, np.ndarray]:
+    """For a graph on which a method is built and not trained."""
+    return dict.fromkeys(get_args(Similarity), np.zeros(nodes, np.float32))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import get_args
 
 import numpy as np
 import torch
@@ -12,7 +11,7 @@ from hgss_tune.backbones import BACKBONES, backbone_named
 from hgss_tune.errors import InputError, say
 from hgss_tune.graph import Graph, GraphArrays
 from hgss_tune.graph.features import Scaling
-from hgss_tune.graph.patterns import Similarity
+from hgss_tune.graph.patterns import blank_patterns
 from hgss_tune.methods.base import Method, Weights
 from hgss_tune.methods.boosting import Boosting
 from hgss_tune.models import home
@@ -120,8 +119,7 @@ class FittedModel:
             codes = counted % max(own.environments, 1)
         known = Supervision(nodes, labels, nodes, labels, classes, self.record.metric)
         known = replace(known, environments=codes if own.environments else None)
-        # Only training reads the patterns.
-        patterns = dict.fromkeys(get_args(Similarity), np.zeros(graph.num_nodes, np.float32))
+        patterns = blank_patterns(graph.num_nodes)
         built_on = replace(graph, arrays=replace(graph.arrays, patterns=patterns))
         seed_generators(member.seed, graph.device)
         whole = graph.arrays if own.inductive else None

@@ -16,7 +16,7 @@ from hgss_tune.methods.base import Weights
 from hgss_tune.runs.finals import Choice, Ensemble, HoldoutScores, Origin, Rerun, RerunResult
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Trial
-from hgss_tune.runs.record import RunRecord, Stored, Study
+from hgss_tune.runs.record import EPOCHS, RunRecord, Stored, Study
 from hgss_tune.settings import Value
 from hgss_tune.training.loop import Snapshot
 
@@ -148,7 +148,8 @@ class FinalStore:
 
     def _is_current(self, rerun: Rerun, origin: Origin | None) -> bool:
         if origin is None:  # format 1 made it, so it cannot be of a trial that started later
-            return self._trials[rerun.trial].format_version == 1
+            longer = self.study.times_widened(EPOCHS)
+            return self._trials[rerun.trial].format_version == 1 and not longer
         return origin == self._origin(rerun, origin.plugins)
 
     def _origin(self, rerun: Rerun, plugins: Iterable[str]) -> Origin:

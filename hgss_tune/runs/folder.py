@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from hgss_tune.errors import InputError
-from hgss_tune.files import write_text
+from hgss_tune.files import lock_trouble, write_text
 from hgss_tune.runs.record import FORMAT_VERSION, RunRecord
 
 RUNS = Path("runs")
@@ -85,7 +85,8 @@ class RunFolder:
         except Timeout:
             raise InputError(f"Another {job} is already running in {self.path}.") from None
         except OSError as error:
-            raise InputError(f"Cannot use {self.path} as a run folder: {error.strerror}.") from None
+            trouble = f"{lock_trouble(error)}. Choose another with --out"
+            raise InputError(f"Cannot use {self.path} as a run folder: {trouble}.") from None
         try:
             yield
         finally:

@@ -58,9 +58,14 @@ def ranked(trials: Sequence[Trial]) -> list[Trial]:
     return [trial for _, _, trial in sorted(scored)]
 
 
-def recorded(trials: Sequence[FrozenTrial]) -> list[Trial]:
+def recorded(trials: Sequence[FrozenTrial], study: Study) -> list[Trial]:
+    void = {number for widening in study.widenings for number in widening.repeated}
     return [
-        Trial(number=trial.number, **trial.user_attrs[SETUP], **trial.user_attrs.get(OUTCOME, {}))
+        Trial(
+            number=trial.number,
+            **trial.user_attrs[SETUP],
+            **({} if trial.number in void else trial.user_attrs.get(OUTCOME, {})),
+        )
         for trial in trials
         if SETUP in trial.user_attrs
     ]
@@ -72,9 +77,8 @@ def read_trials(folder: RunFolder, studies: Sequence[Study]) -> dict[StudyKey, l
     if folder.journal_file.exists():
         storage = _storage(JournalFileBackend(str(folder.journal_file)), folder.journal_file)
         for name in optuna.get_all_study_names(storage):
-            trials = storage.get_all_trials(storage.get_study_id_from_name(name), deepcopy=False)
-            found[name] = recorded(trials)
-    return {study.key: found.get(study.key.name, []) for study in studies}
+            found[name] = storage.get_all_trials(storage.get_study_id_from_name(name), False)
+    return {study.key: recorded(found.get(study.key.name, []), study) for study in studies}
 
 
 class Journal(JournalFileBackend):

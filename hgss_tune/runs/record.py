@@ -16,6 +16,7 @@ from hgss_tune.spaces.scopes import AUTO, NAME, plain, unscoped
 FORMAT_VERSION = 2
 DEFAULT_SEEDS, MOST_SEEDS = 5, 1000
 
+EPOCHS = "epochs"
 ENSEMBLE = "ensemble"
 """The variant that an ensemble's row has."""
 
@@ -62,6 +63,26 @@ class WarmStart(Stored):
     values: dict[str, Value]
 
 
+class Widening(Stored):
+    """One change that `--widen` made to a study."""
+
+    setting: str
+    """Or `epochs`."""
+    before: str
+    after: str
+    trials: int
+    """Those that had been spent by then."""
+    repeated: tuple[int, ...] = ()
+    """The trials that the earlier epoch limit cut short. They count as interrupted."""
+
+    def __str__(self) -> str:
+        text = f"After {self.trials} trials, {self.setting} went from "
+        if self.setting != EPOCHS:
+            return f"{text}[{self.before}] to [{self.after}]."
+        again = f"the {len(self.repeated)} that the old limit had cut short are run again"
+        return f"{text}{self.before} to {self.after}, and {again}."
+
+
 class Study(Stored):
     key: StudyKey
     trials: int
@@ -81,6 +102,10 @@ class Study(Stored):
     """Whether it was added to a run that already had studies."""
     price: float = 0.0
     """Points that twice the work of an epoch must gain. At 0, the search ignores its cost."""
+    widenings: tuple[Widening, ...] = ()
+
+    def times_widened(self, setting: str) -> int:
+        return sum(widening.setting == setting for widening in self.widenings)
 
     @property
     def components(self) -> set[str]:

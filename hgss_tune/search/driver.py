@@ -1,29 +1,26 @@
 """One launch of a search: check the request, join it to the run folder, spend the budget."""
 
 import math
-import platform
-from collections.abc import Sequence
-from contextlib import closing, suppress
-from importlib.metadata import PackageNotFoundError, version
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 
 from hgss_tune.data.library import open_dataset
+from hgss_tune.data.sketch import sketch_of
 from hgss_tune.errors import InputError, RunError, say
 from hgss_tune.execution.hardware import Hardware, Resources
+from hgss_tune.execution.health import versions
 from hgss_tune.execution.workers import Workers
 from hgss_tune.runs import plugin_copies
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Journal
-from hgss_tune.runs.record import DEFAULT_SEEDS, Launch, RunRecord, Study
-from hgss_tune.search import joining, plan, trial_step
+from hgss_tune.runs.record import DEFAULT_SEEDS, Launch, RunRecord, Study, StudyKey
+from hgss_tune.search import joining, plan, trial_step, widening
 from hgss_tune.search.order import Order
 from hgss_tune.search.trials import TrialSource, tuning_task
 from hgss_tune.search.wanted import say_of_pins, wanted_studies, wanted_sweeps
 from hgss_tune.search.warm_start import EarlierRun
 from hgss_tune.search.widths import fitted
 from hgss_tune.spaces import plugins
-from hgss_tune.spaces.scopes import NAME
-
-_RECORDED_PACKAGES = ("hgss-tune", "torch", "ray", "optuna", "numpy", "scipy")
 
 
 class Search:
@@ -34,9 +31,11 @@ class Search:
         given = [path.name for path in order.plugins]
         plugins.load_files(order.plugins)
         stored = self.folder.read() if self.folder.exists() else None
+        if order.widen and not stored:
+            raise InputError(f"--widen changes a run, and {self.folder.path} holds none yet.")
         if stored:
             plugin_copies.load(self.folder, set(stored.plugins) - set(given))
-        inheritance = joining.Inheritance.of(order.request, stored)
+        inheritance = joining.Inheritance.of(order.request, stored, order.widen)
         seeds = order.request.seeds or (stored.seeds if stored else DEFAULT_SEEDS)
         request = inheritance.request(order.request).model_copy(update={"seeds": seeds})
         others = joining.pairs_in(stored) if order.overrides else []
@@ -46,7 +45,11 @@ class Search:
         say_of_pins(request)
         sweeps = wanted_sweeps(request, wanted)
         self.earlier = EarlierRun(RunFolder(order.warm_start)) if order.warm_start else None
-        self.datasets = {name: open_dataset(r) for name, r in request.dataset_names().items()}
+        known = {name: own.fingerprint for name, own in stored.datasets.items()} if stored else {}
+        self.datasets = {
+            name: (order.dry_run and sketch_of(given, known.get(name, ""))) or open_dataset(given)
+            for name, given in request.dataset_names().items()
+        }
         asked = RunRecord(
             seed=request.seed,
             protocol=request.protocol,
@@ -68,6 +71,9 @@ class Search:
             seed, protocol = self.asked.seed, self.asked.protocol
             return RunRecord(seed=seed, protocol=protocol, selection="shared-finalists")
         stored = self.folder.read()
+        if self.order.widen:
+            trials = read_trials(self.folder, stored.studies)
+            stored = widening.widened(stored, self.asked.studies, trials)
         joining.refuse_contradictions(stored, self.asked)
         plugin_copies.check(self.folder, stored, self.components)
         return stored
@@ -77,6 +83,8 @@ class Search:
         own_budget = self.order.request.trials is not None
         found = (joining.resumed(stored, new, not own_budget) for new in self.asked.studies)
         studies = {old.key: old for old in found if old}
+        if self.order.widen:
+            studies |= self._widened(stored, studies, hardware)
         others = [studies.get(old.key, old) for old in stored.studies]
         groups: dict[tuple[str, str], list[Study]] = {}
         for new in self.asked.studies:
@@ -87,20 +95,39 @@ class Search:
                     say(f"{new.key} joins the run, and takes from it what the flags leave out.")
         for (name, _), group in groups.items():
             dataset = self.datasets[name]
-            for wide, study in zip(group, fitted(group, dataset, hardware), strict=True):
-                for key, allowed in study.ranges.items():
-                    if key != NAME and allowed != wide.ranges[key]:
-                        say(f"{study.key}: to fit in memory, {key} is {allowed}.")
+            for study in fitted(group, dataset, hardware):
                 warm = self.earlier.starts_for(study, dataset.fingerprint) if self.earlier else ()
                 if self.earlier and not warm:
                     say(f"{study.key}: --warm-start has no such study on another graph.")
                 studies[study.key] = study.model_copy(update={"warm_starts": warm})
-        return [studies[new.key] for new in self.asked.studies]
+        return [*({new.key: studies[new.key] for new in self.asked.studies} | studies).values()]
+
+    def _widened(
+        self, stored: RunRecord, named: Mapping[StudyKey, Study], hardware: Hardware
+    ) -> dict[StudyKey, Study]:
+        """Those that the request does not name go on too, with the same budget."""
+        budget = {"trials": self.order.request.trials} if self.order.request.trials else {}
+        places = {(old.key.dataset, old.key.backbone) for old in stored.studies if old.widenings}
+        found = {
+            old.key: named.get(old.key) or old.model_copy(update=budget)
+            for old in stored.studies
+            if (old.key.dataset, old.key.backbone) in places and old.key.dataset in self.datasets
+        }
+        plugin_copies.check(self.folder, stored, {n for s in found.values() for n in s.components})
+        for place in places:
+            group = [s for s in found.values() if (s.key.dataset, s.key.backbone) == place]
+            if not all(study.peak_bytes for study in group):
+                found |= {s.key: s for s in fitted(group, self.datasets[place[0]], hardware)}
+        for study in found.values():
+            for change in study.widenings:
+                say(f"{study.key}: {change}")
+        return found
 
     def run(self, resources: Resources, deadline: float = math.inf) -> None:
-        with self.folder.locked("search"), closing(Workers(resources)) as workers:
+        with self.folder.locked("search"), closing(Workers(resources, "search")) as workers:
             stored = self.stored()
-            studies = self.studies(stored, workers.hardware)
+            hardware = workers.hardware
+            studies = self.studies(stored, hardware)
             record = self._joined(stored, studies)
             plugin_copies.store(self.folder, self.asked.plugins)
             self.folder.write(record)
@@ -109,10 +136,11 @@ class Search:
                 if not source.waiting():
                     say("Every study has spent its budget. Raise --trials to search on.")
                     return
-                launches = (*record.launches, _launch(workers.hardware))
+                launch = Launch(device=hardware.device, hardware=str(hardware), versions=versions())
+                launches = (*record.launches, launch)
                 self.folder.write(record.model_copy(update={"launches": launches}))
                 tasks = {tuning_task(study.key) for study in studies}
-                work = record, studies, self.datasets, tasks
+                work = self.folder, record, studies, self.datasets, tasks
                 workers.run(source, source.progress, *work, deadline)
         if source.cut_short:
             say("Stopped by the time budget. Finished work is saved. To resume, run this again.")
@@ -134,11 +162,3 @@ class Search:
             "plugins": tuple(dict.fromkeys(stored.plugins + self.asked.plugins)),
         }
         return stored.model_copy(update=joined)
-
-
-def _launch(hardware: Hardware) -> Launch:
-    versions = {"python": platform.python_version()}
-    for package in _RECORDED_PACKAGES:
-        with suppress(PackageNotFoundError):  # a checkout need not be installed
-            versions[package] = version(package)
-    return Launch(device=hardware.device, hardware=str(hardware), versions=versions)

@@ -25,13 +25,13 @@ class Inheritance:
     run: RunRecord | None
 
     @classmethod
-    def of(cls, request: Request, stored: RunRecord | None) -> "Inheritance":
-        """Only a request that adds a study inherits, now and when it resumes that study.
+    def of(cls, request: Request, stored: RunRecord | None, widen: bool) -> "Inheritance":
+        """Only a request that widens the run or adds a study inherits, now and when it resumes.
 
         In any other, a flag that is left out asks for another search.
         """
         founders = {study.key for study in stored.studies if not study.joined} if stored else set()
-        return cls(None if founders.issuperset(study_keys(request)) else stored)
+        return cls(None if founders.issuperset(study_keys(request)) and not widen else stored)
 
     def request(self, request: Request) -> Request:
         names = {"seed", "protocol"} - request.model_fields_set if self.run else set()
@@ -191,5 +191,6 @@ def _refuse(differences: Sequence[_Difference]) -> None:
         shown = "\n".join(list(dict.fromkeys(lines))[:12])
         raise InputError(
             f"This request contradicts the run that it would resume:\n{shown}\n"
-            "Repeat the run's own flags, or start another run with --out."
+            "Repeat the run's own flags, or start another run with --out. For larger ranges or "
+            "more epochs, add --widen."
         )

@@ -38,11 +38,11 @@ class StudyOptimizer:
                 self._close(frozen.number, frozen.user_attrs[OUTCOME])
             else:
                 self.left_running.append(frozen.number)
-        trials = recorded(self._optuna.get_trials(deepcopy=False))
+        trials = recorded(self._optuna.get_trials(deepcopy=False), study)
         self.finished = spent(trials)
         self.running: dict[int, Trial] = {}
         warm = [start.values for start in study.warm_starts]
-        # Format 1 closed its interrupted trials, so their settings need a new number.
+        # Those that format 1 or --widen left as interrupted are closed, so they need a new number.
         interrupted = [trial.values for trial in trials if trial.state == "interrupted"]
         self._lent = [*warm, *interrupted]
 
@@ -67,6 +67,7 @@ class StudyOptimizer:
             name = scoped(key, trial.values.get(NAME))
             if distribution := self._searched.get(name):
                 internal = distribution.to_internal_repr(value)
+                name += "+" * self.study.times_widened(name)  # Optuna refuses changed choices
                 self._storage.set_trial_param(trial_id, name, internal, distribution)
         return trial
 
@@ -91,6 +92,7 @@ class StudyOptimizer:
         return trial
 
     def _close(self, number: int, outcome: dict[str, Any]) -> None:
+        # Any other ending is PRUNED to Optuna. The outcome says what it really was.
         state = TrialState.COMPLETE if outcome["state"] == "complete" else TrialState.PRUNED
         values = None if outcome.get("value") is None else [outcome["value"]]
         self._storage.set_trial_state_values(self._trial_id(number), state, values)

@@ -23,6 +23,8 @@ class Order:
     out: Path | None = None
     plugins: Sequence[Path] = ()
     warm_start: Path | None = None
+    widen: bool = False
+    dry_run: bool = False
 
     @property
     def folder(self) -> RunFolder:

@@ -70,7 +70,7 @@ def _offers(part: Study, trials: Sequence[Trial], startup: int, seed: int) -> It
         yield from (_nudged(leader.values, ranges, draw) for draw in islice(draws, _TRIES))
     yield from (part.start | _sampled(ranges, history, draw) for draw in islice(draws, _TRIES))
     # Only a small grid gets this far, and all of it must be within reach.
-    yield from (part.start | _sampled(part.ranges, [], draw) for draw in draws)
+    yield from (part.start | random_values(part.ranges, draw) for draw in draws)
 
 
 def _nudged(values: Values, ranges: Mapping[str, Range], seed: int) -> Values:
@@ -94,6 +94,10 @@ def _near(allowed: Range, value: Value, draw: random.Random) -> Value:
     if isinstance(low, int):
         moved = math.ceil(moved) if step > 0 else math.floor(moved)
     return allowed.nearest(moved)
+
+
+def random_values(ranges: Mapping[str, Range], seed: int) -> Values:
+    return _sampled(ranges, [], seed)
 
 
 def _sampled(

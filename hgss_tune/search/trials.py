@@ -107,8 +107,10 @@ def tuning_task(key: StudyKey) -> TaskKey:
 def _job(optimizer: StudyOptimizer, trial: Trial) -> Job:
     key, epochs, rungs = optimizer.study.key, optimizer.study.epochs, optimizer.pruner.rungs
     backbone, values = settled(key.backbone, trial.values)
-    task = tuning_task(key)
-    return Job(task, backbone, key.method, values, epochs, trial.seed, rungs, count_work=True)
+    task, label = tuning_task(key), f"{key}, trial {trial.number}"
+    return Job(
+        task, backbone, key.method, values, epochs, trial.seed, rungs, count_work=True, label=label
+    )
 
 
 def _start(optimizer: StudyOptimizer) -> Start:

@@ -13,6 +13,7 @@ from hgss_tune.search import auto
 from hgss_tune.search.plan import clipped
 from hgss_tune.settings import INPUTS, Value, width_in
 from hgss_tune.spaces.ranges import Choices, Range
+from hgss_tune.spaces.scopes import NAME
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.memory import graph_bytes, peak_bytes
 from hgss_tune.training.metrics import ACCURACY
@@ -34,10 +35,15 @@ def fitted(studies: Sequence[Study], dataset: Dataset, hardware: Hardware) -> li
             raise too_large[own[0].key.backbone]
     for backbone, reason in too_large.items():
         say(f"auto leaves out {backbone}: {reason}")
-    return [
+    narrowed = [
         auto.with_parts(study, [fit[part.key] for part in own if part.key in fit])
         for study, own in zip(studies, parts, strict=True)
     ]
+    for wide, study in zip(studies, narrowed, strict=True):
+        for key, allowed in study.ranges.items():
+            if key != NAME and allowed != wide.ranges[key]:
+                say(f"{study.key}: to fit in memory, {key} is {allowed}.")
+    return narrowed
 
 
 def _fitted_alike(studies: Sequence[Study], dataset: Dataset, hardware: Hardware) -> list[Study]:

@@ -3,7 +3,7 @@
 The weights were fitted to epochs on one CPU core, where a unit takes about a nanosecond.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,9 +11,22 @@ from torch.utils._pytree import tree_leaves
 
 from hgss_tune.training.tracing import Tracer
 
-_PER_CALL, _PER_ELEMENT, _PER_DENSE_TERM, _PER_SPARSE_TERM = 7000, 0.2, 0.022, 0.08
 _DENSE = ("mm", "bmm", "addmm", "addmm_", "baddbmm")
 _SPARSE = ("_embedding_bag", "_embedding_bag_forward_only")
+
+
+class Counts(NamedTuple):
+    calls: float
+    elements: float
+    dense_terms: float
+    sparse_terms: float
+
+    def weighed(self, weights: "Counts") -> float:
+        calls, elements, dense, sparse = (n * w for n, w in zip(self, weights, strict=True))
+        return calls + elements + (dense + sparse)
+
+
+CPU_CORE = Counts(7000, 0.2, 0.022, 0.08)
 
 
 class WorkCounter(Tracer):
@@ -22,9 +35,12 @@ class WorkCounter(Tracer):
         self.calls = self.elements = self.dense_terms = self.sparse_terms = 0
 
     @property
+    def counts(self) -> Counts:
+        return Counts(self.calls, self.elements, self.dense_terms, self.sparse_terms)
+
+    @property
     def work(self) -> float:
-        products = _PER_DENSE_TERM * self.dense_terms + _PER_SPARSE_TERM * self.sparse_terms
-        return _PER_CALL * self.calls + _PER_ELEMENT * self.elements + products
+        return self.counts.weighed(CPU_CORE)
 
     def saw(self, operation: Any, inputs: Any, result: Any) -> None:
         self.calls += 1

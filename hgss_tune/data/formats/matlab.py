@@ -14,8 +14,8 @@ _GENDER = 1
 
 def read_linkx_mat(path: Path) -> RawGraph:
     """pokec and genius, which hold a `label`, and snap-patents, which holds `years`."""
-    with reading(path, "a LINKX .mat file"):
-        arrays = loadmat(path, appendmat=False)
+    with reading(path, "a LINKX graph"):
+        arrays = _as_gli_has_it(path) if path.suffix == ".npz" else loadmat(path, appendmat=False)
         values = year_classes(arrays["years"].ravel()) if "years" in arrays else arrays["label"]
         edges, features = arrays["edge_index"], arrays["node_feat"]
     labels, _ = checked_labels(values, f"{path}: label")
@@ -24,6 +24,13 @@ def read_linkx_mat(path: Path) -> RawGraph:
         checked_features(features, len(labels), f"{path}: node_feat"),
         labels,
     )
+
+
+def _as_gli_has_it(path: Path) -> dict[str, np.ndarray]:
+    """The Graph Learning Indexer's copy lists its edges in rows, and has classes for years."""
+    with np.load(path) as arrays:
+        edges, features, labels = (arrays[key] for key in ("edge", "node_feats", "node_class"))
+    return {"edge_index": edges.T, "node_feat": features, "label": labels}
 
 
 def read_facebook100(path: Path) -> RawGraph:

@@ -1,7 +1,6 @@
 """Pokec from its publisher's files. The features are this project's, not the benchmark's 65."""
 
 import csv
-import gzip
 from pathlib import Path
 
 import numpy as np
@@ -35,12 +34,6 @@ def read_pokec_snap(relationships_path: Path, profiles_path: Path) -> RawGraph:
         side_by_side(features),
         checked_labels(users["gender"].to_numpy(), f"{profiles_path}: gender")[0],
     )
-
-
-def count_lines(what: str, path: Path) -> dict[str, int]:
-    """The profiles have a line per node, and the relationships one per edge."""
-    with reading(path, "gzipped text"), gzip.open(path) as file:
-        return {what: sum(1 for _ in file)}
 
 
 def _profiles(path: Path) -> pd.DataFrame:

@@ -2,7 +2,11 @@
 
 import logging
 import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import ray
 import torch
@@ -12,7 +16,11 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 import hgss_tune
 import search_spaces
 from hgss_tune.errors import InputError, say
-from hgss_tune.execution.hardware import Hardware, Node, this_node
+from hgss_tune.execution.hardware import Hardware
+from hgss_tune.execution.health import Finding, node_findings
+from hgss_tune.execution.machine import Node, this_node, why_no_gpu
+
+T = TypeVar("T")
 
 _PROBE_SECONDS = 180
 _SPARE_STORE_BYTES = 500_000_000
@@ -53,33 +61,51 @@ def join(address: str) -> None:
 
 def survey() -> list[Node]:
     """Ask each node for its GPUs. That also shows that it can import the shipped code."""
+    nodes = []
+    for name, offered, (seen, no_gpu, release) in _on_every_node(_look):
+        if release != _torch_release():
+            raise InputError(f"{name} has torch {release}, and this one {_torch_release()}.")
+        cpus, gpus = (int(offered.get(kind, 0)) for kind in ("CPU", "GPU"))
+        memory = int(offered.get("memory", 0) + offered.get("object_store_memory", 0))
+        fault = seen.gpu_fault or (no_gpu if gpus and not seen.gpus else "")
+        if 0 < seen.gpus < gpus:
+            fault = f"Ray counts {gpus}, and torch {seen.gpus}. Correct `ray start --num-gpus`."
+        memory, name = min(memory or seen.memory, seen.memory), f"{name} ({seen.name})"
+        nodes.append(replace(seen, cpus=cpus, memory=memory, gpus=gpus, name=name, gpu_fault=fault))
+    return nodes
 
-    def look() -> tuple[Node, str]:
-        return this_node(), _torch_release()
 
-    task = ray.remote(num_cpus=0, max_calls=1)(look)
+def examine(use_gpus: bool) -> list[Finding]:
+    """`doctor`, on each node."""
+    answers = _on_every_node(partial(node_findings, use_gpus))
+    return [
+        own._replace(node=f"{name} ({own.node})") for name, _, found in answers for own in found
+    ]
+
+
+def _look() -> tuple[Node, str, str]:
+    return this_node(), why_no_gpu(), _torch_release()
+
+
+def _on_every_node(function: Callable[[], T]) -> Iterator[tuple[str, dict[str, float], T]]:
+    """Each node's name, what it offers to Ray, and its answer."""
+    # Or Ray may hide every GPU from a task that asks for none.
+    unhidden = {"env_vars": {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}}
+    task = ray.remote(num_cpus=0, max_calls=1, runtime_env=unhidden)(lambda: function())
     asked = []
     for node in ray.nodes():
         if node["Alive"] and node["Resources"].keys() & {"CPU", "GPU"}:
             there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
             asked.append((node, task.options(scheduling_strategy=there).remote()))
-    nodes = []
     for node, answer in asked:
-        name, offered = f"Node {node['NodeManagerAddress']}", node["Resources"]
+        name = f"Node {node['NodeManagerAddress']}"
         try:
-            seen, release = ray.get(answer, timeout=_PROBE_SECONDS)
+            yield name, node["Resources"], ray.get(answer, timeout=_PROBE_SECONDS)
         except (ray.exceptions.TaskUnschedulableError, ray.exceptions.NodeDiedError):
             say(f"{name} has just left the cluster.")
-            continue
         except ray.exceptions.RayError as error:
             cause = str(error).strip().splitlines()[-1]
             raise InputError(f"{name} cannot run hgss-tune: {cause}") from None
-        if release != _torch_release():
-            raise InputError(f"{name} has torch {release}, and this one {_torch_release()}.")
-        cpus, gpus = (int(offered.get(kind, 0)) for kind in ("CPU", "GPU"))
-        memory = int(offered.get("memory", 0) + offered.get("object_store_memory", 0))
-        nodes.append(Node(cpus, memory or seen.memory, gpus, seen.gpu_memory))
-    return nodes
 
 
 def _torch_release() -> str:

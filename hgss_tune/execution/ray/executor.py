@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from hgss_tune.errors import InputError, RunError
 from hgss_tune.execution.dispatch import Attempt, Dispatcher
 from hgss_tune.execution.hardware import Hardware, Resources, hardware_of, local_hardware
+from hgss_tune.execution.health import Finding
 from hgss_tune.execution.jobs import JobSource, Report, Workload
 from hgss_tune.execution.ray.child import Child
 from hgss_tune.importable import ROOT
@@ -44,6 +45,10 @@ class RayExecutor:
         if not self._resources.address:
             return local_hardware(self._resources)
         return hardware_of(self._joined().call("cluster.survey"), self._resources)
+
+    def findings(self, use_gpus: bool) -> list[Finding]:
+        """Of each node of the cluster."""
+        return self._joined().call("cluster.examine", use_gpus)
 
     def run(self, source: JobSource, workload: Workload, deadline: float = math.inf) -> None:
         hardware = self.hardware
