@@ -4,7 +4,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Trial, read_trials, spent
@@ -31,6 +34,27 @@ def measured(command: Sequence[object]) -> tuple[float, int]:
     """Its seconds by the clock, and its peak resident bytes."""
     seconds, peak = timed([sys.executable, "-c", _WATCHER, *map(str, command)])
     return seconds, int(peak) * (1 if sys.platform == "darwin" else 1024)
+
+
+def family_cost(command: subprocess.Popen[bytes], folder: Path) -> tuple[float, int]:
+    """Seconds until it ends, and the peak of its descendants and of all that work in `folder`.
+
+    Memory is the proportional set size, so that shared pages count once.
+    """
+    started, peak = time.perf_counter(), 0
+    while command.poll() is None:
+        family: set[psutil.Process] = set()
+        for process in psutil.process_iter(["cwd"]):
+            with suppress(psutil.Error):
+                if process.pid == command.pid or process.info["cwd"] == str(folder):
+                    family |= {process, *process.children(recursive=True)}
+        total = 0
+        for process in family:
+            with suppress(psutil.Error):
+                total += process.memory_full_info().pss
+        peak = max(peak, total)
+        time.sleep(2)
+    return time.perf_counter() - started, peak
 
 
 def sleeping_search(run: Path, trials: int, seconds: float, trace: Path | None = None) -> list[str]:

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from importlib.metadata import version
 from itertools import accumulate
 
 import torch
@@ -19,6 +20,8 @@ from tabulate import tabulate
 
 from benchmarks.baselines import baseline_epochs
 from benchmarks.workloads import PENN94, POKEC, SMALL, endless, our_epochs, random_problem
+from hgss_tune.execution.health import versions
+from hgss_tune.execution.machine import listed_gpus
 from hgss_tune.graph import GraphArrays
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.memory import peak_bytes
@@ -40,6 +43,17 @@ def measure(
         seconds.append(time.perf_counter() - started)
     peak = torch.cuda.max_memory_allocated() if device == "cuda" else cpu_peak(start)
     return statistics.median(seconds[_WARM_EPOCHS:]), peak
+
+
+def isolated(
+    ours: bool, problem: tuple[GraphArrays, Supervision, RunConfig], device: str, count: int
+) -> tuple[float, float]:
+    """A fresh process starts with an empty device and has a peak of its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        try:
+            return pool.submit(measure, ours, problem, device, count).result()
+        except torch.OutOfMemoryError:
+            return math.nan, math.nan
 
 
 def cpu_peak(start: Callable[[], Iterator[object]]) -> int:
@@ -65,26 +79,24 @@ def main() -> None:
     if device == "cuda" and not torch.cuda.is_available():
         parser.error("no GPU is visible; try --device cpu --scale 0.02")
 
-    config, rows = endless("linkx", "erm", {"backbone.hidden": arguments.hidden}), []
+    rows, shape_of = [], {"backbone.hidden": arguments.hidden}
+    erm, hei = (endless("linkx", method, shape_of) for method in ("erm", "hei"))
     for name, shape in GRAPHS.items():
-        problem = *random_problem(shape.scaled(arguments.scale)), config
-        row: dict[str, str | float] = {"graph": name}
-        for side in ("baseline", "ours"):
-            # A fresh process starts with an empty device and has a peak of its own.
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                job = pool.submit(measure, side == "ours", problem, device, arguments.epochs)
-                try:
-                    seconds, peak = job.result()
-                except torch.OutOfMemoryError:
-                    seconds = peak = math.nan
-            row |= {f"{side}, ms": 1000 * seconds, f"{side}, MB": peak / 1e6}
-        row["speed-up"] = float(row["baseline, ms"]) / float(row["ours, ms"])
-        row["estimate, MB"] = peak_bytes(*problem) / 1e6
-        row["estimate ÷ peak"] = float(row["estimate, MB"]) / float(row["ours, MB"])
-        rows.append(row)
-    hardware = torch.cuda.get_device_name() if device == "cuda" else "CPU"
-    print(f"{hardware}, torch {torch.__version__}; nan means out of memory")
-    print(tabulate(rows, headers="keys", tablefmt="pipe", floatfmt=".2f"))
+        data = random_problem(shape.scaled(arguments.scale))
+        sides = [(False, erm), (True, erm), (True, hei)]
+        (theirs, their_peak), (ours, peak), (with_hei, _) = (
+            isolated(own, (*data, config), device, arguments.epochs) for own, config in sides
+        )
+        estimate = peak_bytes(*data, erm) / peak
+        times = 1000 * theirs, 1000 * ours, theirs / ours, with_hei / ours
+        rows.append((name, *times, their_peak / 1e6, peak / 1e6, estimate))
+    headers = "graph, PyG ms, ours ms, speed-up, HEI ÷ ERM, PyG MB, ours MB, estimate ÷ peak"
+    print("Paste all that follows into a bug report. nan means out of memory.\n")
+    print(f"hardware: {'; '.join(dict.fromkeys(listed_gpus())) or 'no GPU'}; timed on {device}\\")
+    releases = versions() | {"cuda": str(torch.version.cuda), "pyg": version("torch-geometric")}
+    print(f"software: {', '.join(f'{name} {own}' for name, own in releases.items())}\\")
+    print(f"settings: LINKX, width {arguments.hidden}, scale {arguments.scale:g}\n")
+    print(tabulate(rows, headers.split(", "), tablefmt="pipe", floatfmt=".2f"))
 
 
 if __name__ == "__main__":

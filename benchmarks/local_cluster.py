@@ -63,13 +63,15 @@ def free_port() -> int:
 class LocalCluster:
     """Nodes have addresses 127.0.0.2, 127.0.0.3 and so on, and an empty folder each."""
 
-    def __init__(self, gpus_per_node: int) -> None:
+    def __init__(self, gpus_per_node: int, jobs: bool = False) -> None:
         if not loopback_only():
             raise RuntimeError(f"A local cluster {NEEDS_ISOLATION}.")
         self._gpus = gpus_per_node
         self._scratch = tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
         self.environment = quiet_environment(Path(self._scratch.name))
         self.address = f"127.0.0.2:{free_port()}"
+        self.dashboard_port = free_port() if jobs else None
+        """For `ray job submit`."""
         self.nodes: list[subprocess.Popen[bytes]] = []
 
     def __enter__(self) -> Self:
@@ -82,12 +84,17 @@ class LocalCluster:
 
     def add_node(self) -> subprocess.Popen[bytes]:
         """The first one is the head."""
-        head = ["--head", f"--port={self.address.partition(':')[2]}", "--include-dashboard=false"]
+        port = self.dashboard_port
+        dashboard = f"--dashboard-port={port}" if port else "--include-dashboard=false"
+        head = ["--head", f"--port={self.address.partition(':')[2]}", dashboard]
         folder = Path(self._scratch.name) / f"node{len(self.nodes)}"
         folder.mkdir()
         command = [
             *("ray", "start", "--block", "--num-cpus=1", f"--num-gpus={self._gpus}"),
-            *("--object-store-memory=200000000", "--dashboard-agent-listen-port=0"),
+            *(
+                "--object-store-memory=200000000",
+                f"--dashboard-agent-listen-port={(port and free_port()) or 0}",
+            ),
             *("--min-worker-port=0", "--max-worker-port=0"),
             f"--node-ip-address=127.0.0.{2 + len(self.nodes)}",
             *([f"--address={self.address}"] if self.nodes else head),

@@ -2,7 +2,7 @@
 # Search and then summarize on a Ray cluster that spans the allocation (docs/cluster.md).
 # Submit it with hgss-tune's environment active. Its arguments are those of `hgss-tune search`:
 #
-#   sbatch --nodes 2 --gpus-per-node 4 --cpus-per-task 16 --mem 128G --time 4:00:00 \
+#   sbatch --gpus 8 --cpus-per-gpu 4 --mem-per-gpu 32G --time 4:00:00 \
 #       launch/slurm.sbatch --dataset pokec
 #
 #SBATCH --job-name=hgss-tune
@@ -12,6 +12,31 @@
 #SBATCH --no-kill
 #SBATCH --open-mode=append
 set -euo pipefail
+
+fail() {
+    echo "Error: $*" >&2
+    exit 1
+}
+
+# `sbatch --export=…` drops the submitter's PATH, and would keep this job's variables from its steps.
+export SLURM_EXPORT_ENV=ALL
+has_package='import importlib.util as u, sys; sys.exit(not (u.find_spec("hgss_tune") and u.find_spec("ray")))'
+python -c "$has_package" 2>/dev/null || export PATH=$SLURM_SUBMIT_DIR/.venv/bin:$PATH
+python -c "$has_package" 2>/dev/null ||
+    fail "python has no hgss-tune here. Activate its environment, and add PATH to any --export."
+
+# Those of the search's flags that the doctor takes too.
+folder_flags=() resource_flags=() arguments=("$@")
+for ((i = 0; i < $#; i++)); do
+    flag=("${arguments[i]}")
+    [[ ${flag[0]} == *=* ]] || flag+=("${arguments[i + 1]:-}")
+    case ${flag[0]%%=*} in
+    --out | --data-dir) folder_flags+=("${flag[@]}") ;;
+    --gpus | --gpus-per-trial | --cpus | --device) resource_flags+=("${flag[@]}") ;;
+    esac
+done
+# The GPUs are checked later, on every node.
+python -m hgss_tune doctor --device cpu "${folder_flags[@]}"
 
 # Ray's socket paths may have 107 bytes at most, which rules out most scratch folders.
 export RAY_TMPDIR=${RAY_TMPDIR:-/tmp}/hgss-$SLURM_JOB_ID
@@ -23,22 +48,51 @@ export RAY_AUTH_TOKEN RAY_AUTH_MODE=token
 # The system picks every port, so jobs that share a node cannot collide.
 port=$(python -c 'import socket; s = socket.socket(); s.bind(("", 0)); print(s.getsockname()[1])')
 address=$(hostname):$port
-cores=${SLURM_CPUS_PER_TASK:-$SLURM_CPUS_ON_NODE}
 read -ra own_flags <<<"${HGSS_RAY_START_FLAGS:-}"
-node_flags=(--block --num-cpus="$cores" --min-worker-port=0 --max-worker-port=0
-    --dashboard-agent-listen-port=0 "${own_flags[@]}")
 
-steps=()
-driver=
+# What Slurm has given on each node. Nodes may differ, and a step would inherit the job's totals.
+declare -A cores gpus
+mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
+place=0
+for counts in ${SLURM_JOB_CPUS_PER_NODE//,/ }; do # such as 16(x2),8
+    [[ $counts =~ ^([0-9]+)(\(x([0-9]+))? ]]
+    for ((i = 0; i < ${BASH_REMATCH[3]:-1}; i++)); do cores[${nodes[place++]}]=${BASH_REMATCH[1]}; done
+done
+while read -r line; do # such as Nodes=n[1-2] CPU_IDs=0-7 Mem=0 GRES=gpu:a100:4(IDX:0-3)
+    [[ $line =~ ^Nodes=([^ ]+).*\ GRES=(.*) ]] || continue
+    alike=${BASH_REMATCH[1]} resources=${BASH_REMATCH[2]} count=0
+    while [[ $resources =~ gpu(:[^:,(]+)?:([0-9]+)(\(|,|$)(.*) ]]; do
+        count=$((count + BASH_REMATCH[2])) resources=${BASH_REMATCH[4]}
+    done
+    for node in $(scontrol show hostnames "$alike"); do gpus[$node]=$count; done
+done < <(scontrol --details show job "$SLURM_JOB_ID")
+unset SLURM_GPUS SLURM_GPUS_PER_NODE SLURM_GPUS_PER_TASK SLURM_CPUS_PER_GPU SLURM_TRES_PER_TASK
+
+steps=() leashes=() driver=
 requeue=false
+
+# A step that is killed leaves an error in the log. So it ends Ray itself, when it reads a line.
+# shellcheck disable=SC2016
+node_script='
+: "${RAY_AUTH_TOKEN:?did not reach this node, so Ray is not started}" "${RAY_AUTH_MODE:?}"
+trap "kill \$ray; wait \$ray; exit 0" USR2
+ray start "$@" >/dev/null &
+ray=$!
+{ read -r _; kill -USR2 $$; } <&0 2>/dev/null &
+wait $ray'
 
 # One step for each node, so that losing a node ends no other.
 start_ray() {
-    local node=$1
-    shift
-    srun --overlap --nodes=1 --ntasks=1 --cpus-per-task="$cores" --nodelist="$node" \
-        ray start "${node_flags[@]}" "$@" >/dev/null &
-    steps+=($!)
+    local node=$1 count=${gpus[$1]:-0} gres=none leash
+    local flags=(--block --num-cpus="${cores[$node]}" --min-worker-port=0 --max-worker-port=0
+        --dashboard-agent-listen-port=0 --num-gpus="$count" "${own_flags[@]}" "${@:2}")
+    ((count == 0)) || gres=gpu:$count
+    ((count == 0 || count < ${cores[$node]})) ||
+        echo "Warning: $node has ${cores[$node]} core(s) for Ray and $count GPU(s), so trials will" \
+            "wait for a core. Submit with --cpus-per-gpu 4, or with --cpus-per-task." >&2
+    exec {leash}> >(exec srun --export=ALL --overlap --nodes=1 --ntasks=1 --nodelist="$node" \
+        --cpus-per-task="${cores[$node]}" --gres="$gres" bash -c "$node_script" ray "${flags[@]}")
+    steps+=($!) leashes+=("$leash")
 }
 
 wait_for_nodes() {
@@ -48,8 +102,7 @@ import ray, sys
 ray.init(sys.argv[1], logging_level="ERROR")
 sys.exit(sum(node["Alive"] for node in ray.nodes()) < int(sys.argv[2]))' "$address" "$1" 2>/dev/null; do
         if ((SECONDS > deadline)) || ! kill -0 "${steps[@]}" 2>/dev/null; then
-            echo "Error: Ray did not come up on $1 node(s). Its own messages are above." >&2
-            exit 1
+            fail "Ray did not come up on $1 node(s). Its own messages are above."
         fi
         sleep 2
     done
@@ -61,10 +114,13 @@ stop_driver() {
 
 # Our own steps only: `ray stop` would also end other jobs' Ray on a shared node.
 finish() {
-    trap '' USR1 TERM
-    kill "${steps[@]}" 2>/dev/null || true
-    wait
-    timeout 20 srun --overlap rm -rf -- "$RAY_TMPDIR" || true
+    trap '' USR1 TERM PIPE
+    for ((i = ${#steps[@]} - 1; i >= 0; i--)); do # the head last, or the others would complain
+        echo 2>/dev/null >&"${leashes[i]}" || true
+        timeout 30 tail --pid="${steps[i]}" --sleep-interval=0.2 -f /dev/null ||
+            kill "${steps[i]}" || true
+    done
+    timeout 20 srun --export=ALL --overlap --gres=none --cpus-per-task=1 rm -rf -- "$RAY_TMPDIR" || true
     if $requeue; then
         echo "The time limit is near: requeueing job $SLURM_JOB_ID, which will resume." >&2
         scontrol requeue "$SLURM_JOB_ID"
@@ -77,10 +133,11 @@ trap stop_driver TERM
 
 start_ray "$SLURMD_NODENAME" --head --port="$port" --include-dashboard=false
 wait_for_nodes 1
-for node in $(scontrol show hostnames "$SLURM_JOB_NODELIST"); do
+for node in "${nodes[@]}"; do
     [[ $node == "$SLURMD_NODENAME" ]] || start_ray "$node" --address="$address"
 done
 wait_for_nodes "$SLURM_JOB_NUM_NODES"
+python -m hgss_tune doctor --address "$address" "${folder_flags[@]}" "${resource_flags[@]}"
 
 # In the background, because bash runs no trap while it waits for a foreground command.
 python -m hgss_tune search "$@" --address "$address" --summarize &

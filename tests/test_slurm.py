@@ -1,75 +1,92 @@
-"""launch/slurm.sbatch under a real Slurm, with two nodes on this machine."""
+"""launch/slurm.sbatch under a real Slurm, with two nodes of 5 and 3 fake GPUs on this machine."""
 
 import os
-import socket
-import tempfile
-from contextlib import ExitStack
+import re
+import sys
 from pathlib import Path
 
 import pytest
 
 from benchmarks.commands import ROOT, distinct_count, finished_trials, sleeping_search
-from benchmarks.local_cluster import free_port, quiet_environment, wait_until
-from tests.commands import background, execute
+from benchmarks.local_cluster import wait_until
+from benchmarks.local_slurm import SCRIPT, local_slurm
+from tests.commands import execute
 
-SCRIPT = ROOT / "launch" / "slurm.sbatch"
-
-CONFIGURATION = """
-ClusterName=test
-SlurmctldHost={host}(127.0.0.1)
-SlurmctldPort={ports[0]}
-AuthType=auth/none
-CredType=cred/none
-AuthInfo=cred_expire=5
-SlurmUser=root
-StateSaveLocation={home}/state
-SlurmdSpoolDir={home}/spool-%n
-SlurmctldPidFile={home}/controller.pid
-SlurmdPidFile={home}/%n.pid
-ProctrackType=proctrack/linuxproc
-MpiDefault=none
-MailProg=/bin/true
-SlurmdParameters=config_overrides
-SchedulerParameters=sched_interval=1,batch_sched_delay=0
-NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[1]} CPUs=1
-NodeName=n2 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[2]} CPUs=1
-PartitionName=all Nodes=n1,n2 Default=YES
+NODE_FLAGS = "--object-store-memory=200000000 --node-ip-address=127.0.0.2"
+# Stand-ins for the programs, so that many kinds of allocation can be tried in seconds.
+RAY = """#!/bin/bash
+echo "$SLURMD_NODENAME [$CUDA_VISIBLE_DEVICES] token=${#RAY_AUTH_TOKEN} $*" >>{calls}
+exec sleep 100
+"""
+PYTHON = """#!/bin/bash
+case "$*" in
+*ray.init*) [[ $(grep -c token {calls}) -ge ${@: -1} ]] ;;
+-m*) echo "$*" >>{calls} ;;
+*) exec {python} "$@" ;;
+esac
 """
 
 
-def test_the_script_passes_shellcheck(program):
-    assert execute([program("shellcheck"), SCRIPT]).stdout == ""
+@pytest.mark.parametrize("script", [SCRIPT, ROOT / "launch" / "ray_job.sh"], ids=lambda p: p.name)
+def test_the_scripts_pass_shellcheck(program, script):
+    assert execute([program("shellcheck"), script]).stdout == ""
 
 
 @pytest.fixture
-def slurm(isolated, program, tmp_path):
-    """The environment of a user of that Slurm."""
-    daemons = [[program("slurmctld"), "-D"]]
-    daemons += [[program("slurmd"), "-D", "-N", node] for node in ("n1", "n2")]
+def slurm(isolated, program):
+    program("slurmctld")
     if os.geteuid():
         pytest.skip("Slurm's daemons need root")
-    with ExitStack() as stack:
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
-        (home / "state").mkdir()
-        # Slurm's resolver takes a machine with 127.0.0.1 alone for one without IPv4.
-        execute([program("ip"), "address", "add", "127.0.0.2/32", "dev", "lo"])
-        stack.callback(execute, ["ip", "address", "delete", "127.0.0.2/32", "dev", "lo"])
-        host, ports = socket.gethostname().partition(".")[0], [free_port() for _ in daemons]
-        (home / "slurm.conf").write_text(CONFIGURATION.format(host=host, ports=ports, home=home))
-        env = quiet_environment(home) | {"SLURM_CONF": str(home / "slurm.conf")}
-        del env["RAY_AUTH_TOKEN"], env["RAY_AUTH_MODE"]
-        for daemon in daemons:
-            stack.enter_context(background(daemon, tmp_path, env))
-        yield env
+    with local_slurm([5, 3]) as env:
+        yield env | {"HGSS_RAY_START_FLAGS": NODE_FLAGS}
+
+
+@pytest.mark.ray
+def test_each_kind_of_allocation_starts_ray_with_its_own_gpus_and_its_token(slurm, tmp_path):
+    calls, log, programs = tmp_path / "calls", tmp_path / "log", tmp_path / ".venv" / "bin"
+    programs.mkdir(parents=True)
+    for name, text in {"ray": RAY, "python": PYTHON}.items():
+        (programs / name).write_text(
+            text.replace("{calls}", str(calls)).replace("{python}", sys.executable)
+        )
+        (programs / name).chmod(0o755)
+    env = slurm | {"PATH": f"{programs}:{slurm['PATH']}"}
+    shapes = {
+        "--gpus 8 --cpus-per-task 6": [(6, 5), (6, 3)],
+        "--gpus 8 --nodes 2": [(1, 5), (1, 3)],
+        "--gpus 3 --cpus-per-gpu 2 --mem-per-gpu 1G": [(6, 3)],
+        "--nodes 2 --gpus-per-node 2 -c 4 --mem 1G --export=SLURM_CONF": [(4, 2), (4, 2)],
+        "--nodes 2 --gres gpu:fake:1 --exclusive": [(8, 5), (8, 3)],
+        "--nodes 2": [(1, 0), (1, 0)],
+    }
+    for shape, expected in shapes.items():
+        for path in (calls, log):
+            path.write_text("")
+        submit = ["sbatch", "--wait", *shape.split(), "--output", log, SCRIPT]
+        execute([*submit, "--out", "my run", "--gpus=2"], env=env, cwd=tmp_path)
+        first, *nodes, doctor, search = calls.read_text().splitlines()
+        found = [
+            re.search(r"\[(.*)\] token=64 .*-cpus=(\d+).*-gpus=(\d+)", n) for n in sorted(nodes)
+        ]
+        assert [(int(own[2]), int(own[3])) for own in found] == expected, shape
+        assert [len(re.findall(r"\d", own[1])) for own in found] == [n for _, n in expected]
+        assert first.endswith("doctor --device cpu --out my run") and "search --out" in search
+        assert re.search("doctor --address .* --out my run --gpus=2", doctor)
+        warned = [line for line in log.read_text().splitlines() if "--cpus-per-gpu 4" in line]
+        assert len(warned) == sum(0 < gpus >= cores for cores, gpus in expected)
+        assert log.read_text().splitlines() == warned, shape
 
 
 @pytest.mark.ray
 def test_a_job_searches_requeues_at_its_time_limit_and_summarizes(slurm, tmp_path):
     run, log = tmp_path / "run", tmp_path / "job.log"
     search = [*sleeping_search(run, 24, 1)[2:], "--device", "cpu", "--gpus", 2, "--seeds", 2]
-    node_flags = "--num-gpus=1 --object-store-memory=200000000 --node-ip-address=127.0.0.2"
-    env = slurm | {"HGSS_RAY_START_FLAGS": node_flags}
-    submit = ["sbatch", "--parsable", "--nodes", 2, "--output", log, SCRIPT, *search]
+    env, kept_variables = (
+        slurm,
+        [name for name in slurm if re.match("PATH|HOME|RAY|HGSS|SLURM", name)],
+    )
+    allocation = "--nodes", 2, "--gpus", 2, f"--export={','.join(kept_variables)}"
+    submit = ["sbatch", "--parsable", *allocation, "--output", log, SCRIPT, *search]
     job = execute(submit, env=env, cwd=tmp_path).stdout.strip()
 
     def state():
@@ -92,3 +109,5 @@ def test_a_job_searches_requeues_at_its_time_limit_and_summarizes(slurm, tmp_pat
     assert "2 logical GPUs on the CPU, 2 node(s)" in log.read_text()
     assert (run / "report" / "results.csv").exists()
     assert not list(Path(env["RAY_TMPDIR"]).glob("hgss-*"))
+    last_launch = log.read_text().rpartition("Ready to search.")[2]
+    assert not re.search("srun|error|Killed", last_launch), last_launch

@@ -26,7 +26,12 @@ def doctor(
     from hgss_tune.execution.doctor import examine, is_healthy, lines
     from hgss_tune.execution.hardware import Resources
 
-    asked = {"executor": executor, "gpus": gpus, "gpus_per_trial": gpus_per_trial, "cpus": cpus}
+    asked: dict[str, object] = {
+        "executor": executor,
+        "gpus": gpus,
+        "gpus_per_trial": gpus_per_trial,
+        "cpus": cpus,
+    }
     asked |= {"device": device, "device_memory": device_memory, "address": address}
     findings = examine(Resources.asked(asked), out)
     if as_json:

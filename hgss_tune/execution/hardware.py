@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from hgss_tune.errors import InputError
+from hgss_tune.execution import ray_jobs
 from hgss_tune.execution.machine import Node, this_node
 from hgss_tune.toml_files import validated
 
@@ -33,6 +34,8 @@ class Resources(BaseModel):
         """From keywords that may be None. Naming cores, GPUs or a cluster asks for Ray."""
         given = {name: value for name, value in keywords.items() if value is not None}
         executor = "ray" if given.keys() - {"device", "device_memory"} else "inline"
+        if given.get("executor", executor) == "ray" and (own := ray_jobs.cluster_address()):
+            given.setdefault("address", own)
         resources = validated(cls, {"executor": executor} | given, "The resources")
         resources._check()
         return resources

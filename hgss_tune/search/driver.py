@@ -7,12 +7,13 @@ from contextlib import closing
 from hgss_tune.data.library import open_dataset
 from hgss_tune.data.sketch import sketch_of
 from hgss_tune.errors import InputError, RunError, say
+from hgss_tune.execution import ray_jobs
 from hgss_tune.execution.hardware import Hardware, Resources
 from hgss_tune.execution.health import versions
 from hgss_tune.execution.workers import Workers
 from hgss_tune.runs import plugin_copies
 from hgss_tune.runs.folder import RunFolder
-from hgss_tune.runs.journal import Journal
+from hgss_tune.runs.journal import Journal, read_trials
 from hgss_tune.runs.record import DEFAULT_SEEDS, Launch, RunRecord, Study, StudyKey
 from hgss_tune.search import joining, plan, trial_step, widening
 from hgss_tune.search.order import Order
@@ -28,6 +29,8 @@ class Search:
 
     def __init__(self, order: Order) -> None:
         self.order, self.folder = order, order.folder
+        if not order.dry_run:
+            ray_jobs.refuse_fleeting(self.folder.path)
         given = [path.name for path in order.plugins]
         plugins.load_files(order.plugins)
         stored = self.folder.read() if self.folder.exists() else None

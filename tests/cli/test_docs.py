@@ -14,6 +14,8 @@ COMMANDS = [
     "train",
     "predict",
     "export",
+    "doctor",
+    "status",
     "list",
     "data import",
     "data combine",

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from hgss_tune.data import download
+from hgss_tune.data import transfer
 
 
 @pytest.fixture(autouse=True)
@@ -41,10 +41,15 @@ class Handler(BaseHTTPRequestHandler):
         if isinstance(reply, int):
             return self.send_error(reply)
         body, promised = reply if isinstance(reply, tuple) else (reply, len(reply))
-        self.send_response(200)
-        self.send_header("Content-Length", str(promised))
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if self.server.resumes else 0
+        self.server.starts.append(start)
+        if start >= promised > 0:
+            return self.send_error(416)
+        self.send_response(206 if start else 200)
+        self.send_header("Accept-Ranges", "bytes" if self.server.resumes else "none")
+        self.send_header("Content-Length", str(promised - start))
         self.end_headers()
-        return self.wfile.write(body)
+        return self.wfile.write(body[start:])
 
     def log_message(self, *arguments):
         pass
@@ -53,9 +58,10 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     """`replies[path]` lists answers in turn: a body, a status, or (body, promised length)."""
-    monkeypatch.setattr(download._transfer.retry, "sleep", lambda seconds: None)
+    monkeypatch.setattr(transfer._attempts.retry, "sleep", lambda seconds: None)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
         httpd.replies, httpd.requests, httpd.delay = {}, [], 0
+        httpd.resumes, httpd.starts = False, []
         httpd.url = f"http://127.0.0.1:{httpd.server_port}"
         threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
         yield httpd

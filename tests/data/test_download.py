@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hgss_tune.data import download
+from hgss_tune.data import transfer
 from hgss_tune.data.checks import GitBlob, Sha256
 from hgss_tune.data.download import SourceFile, fetch
 from hgss_tune.errors import InputError, RunError
@@ -73,11 +73,39 @@ def test_a_terminal_gets_a_progress_bar(server, capsys, monkeypatch):
 
 def test_passing_failures_are_retried(server, capsys, monkeypatch):
     pauses = []
-    monkeypatch.setattr(download._transfer.retry, "sleep", pauses.append)
+    monkeypatch.setattr(transfer._attempts.retry, "sleep", pauses.append)
     server.replies["a"] = [500, (BODY[:100], len(BODY)), BODY]
     assert fetch([source(server, "a")])[0].read_bytes() == BODY
     assert pauses == [0.5, 2]
     assert "Trying again: HTTP 500" in capsys.readouterr().err
+
+
+@pytest.fixture
+def resuming(server, monkeypatch):
+    monkeypatch.setattr(transfer, "_CHUNK_BYTES", 100)
+    server.resumes = True
+    return server
+
+
+def test_a_download_goes_on_from_each_break(resuming, cache):
+    resuming.replies["a"] = [*((BODY[:end], len(BODY)) for end in range(2000, 10000, 2000)), BODY]
+    assert fetch([source(resuming, "a")])[0].read_bytes() == BODY
+    assert resuming.starts == [0, 2000, 4000, 6000, 8000]
+    assert kept(cache) == ["some file.bin"]
+
+
+@pytest.mark.parametrize(
+    ("first", "starts"),
+    [(BODY[:3000], [3000]), (b"x" * 3000, [3000, 0]), (BODY * 2, [20000, 0])],
+    ids=["same", "changed", "longer"],
+)
+def test_a_later_command_goes_on_unless_the_file_has_changed(resuming, first, starts):
+    resuming.replies["a"] = [(first, 30000), 404]
+    with pytest.raises(RunError, match="404"):
+        fetch([source(resuming, "a")])
+    resuming.replies["a"], resuming.starts = [BODY], []
+    assert fetch([source(resuming, "a")])[0].read_bytes() == BODY
+    assert resuming.starts == starts
 
 
 def test_the_mirror_and_then_each_host_is_tried(server, monkeypatch):

@@ -19,6 +19,7 @@ from scipy.io import savemat
 
 from hgss_tune.data.catalogue import CATALOGUE
 from hgss_tune.data.checks import PublishedCounts, Sha256
+from hgss_tune.data.download import SourceFile
 from hgss_tune.data.formats.planetoid import read_planetoid
 from hgss_tune.data.formats.split_files import read_linkx_splits
 from hgss_tune.data.holdout import Holdout
@@ -60,15 +61,20 @@ def zipped(members):
 def served(server, name, *bodies, **counts):
     """The catalogue's row, with its hosts on the server and its checks fitted to `bodies`."""
     entry, files = CATALOGUE[name], []
-    for file, body in zip(entry.files + entry.split_files, bodies, strict=True):
+    pairs = [*zip(entry.files + entry.split_files, bodies, strict=True)]
+    for file, body in reversed(pairs):  # the splits first, as a graph's check may need them
         check = Sha256(hashlib.sha256(body).hexdigest())
         if isinstance(file.check, PublishedCounts):
             count, small = file.check.count, COUNTS | counts
             count = partial(count.func, NODES) if "splits" in file.check.expected else count
+            if isinstance(count.args[-1], SourceFile):
+                count = partial(count.func, count.args[0], files[-1])
             check = PublishedCounts(count, {key: small[key] for key in file.check.expected})
         paths = [f"{host}/{file.path}" for host in range(len(file.urls))]
         server.replies[paths[-1]] = [body]
-        files.append(replace(file, urls=tuple(f"{server.url}/{p}" for p in paths), check=check))
+        other = file.otherwise and replace(file.otherwise, urls=(f"{server.url}/gli",), check=check)
+        urls = tuple(f"{server.url}/{path}" for path in paths)
+        files.insert(0, replace(file, urls=urls, check=check, otherwise=other))
     cut = len(entry.files)
     return replace(entry, files=tuple(files[:cut]), split_files=tuple(files[cut:]))
 
@@ -84,11 +90,11 @@ def z_scores(*columns):
     return ((table - table.mean()) / table.std()).to_numpy()
 
 
-def test_pokec_comes_from_the_second_host_and_drops_unlabelled_nodes_from_splits(server):
+def test_pokec_comes_from_the_last_host_and_drops_unlabelled_nodes_from_splits(server):
     labels = np.where(np.arange(NODES) == 3, -1, LABELS)
     dataset = open_entry(served(server, "pokec", mat_file(label=labels), split_file()))
     assert_graph(dataset, UNDIRECTED, FEATURES, labels)
-    assert [path[0] for path in server.requests if path.endswith("pokec.mat")] == ["0", "1"]
+    assert [path[0] for path in server.requests if path.endswith("pokec.mat")] == ["0", "1", "2"]
     assert dataset.supervision(4).train_nodes.tolist() == [0, 1, 2, 4, 5, 6, 7, 8, 9]
 
 
@@ -108,11 +114,24 @@ def test_when_every_pokec_source_fails_a_file_put_by_hand_works(server, cache, b
     with pytest.raises(RunError, match=cause) as raised:
         open_entry(entry)
     place = cache / "downloads/CUAI/Non-Homophily-Large-Scale/data/pokec.mat"
-    for advice in (str(place), "HTTP 404", "pokec-splits.npy", "pokec-snap"):
+    for advice in (str(place), "HTTP 404", "/gli", "pokec-snap"):
         assert advice in str(raised.value)
     assert not place.exists()
     place.write_bytes(mat_file(label=LABELS))
     assert_graph(open_entry(entry), UNDIRECTED, FEATURES, LABELS)
+
+
+def test_a_pokec_in_another_order_is_passed_over_for_glis_copy(server):
+    labels = np.where(np.arange(NODES) == 0, -1, LABELS)
+    parts = {"train": [*range(1, 10)], "valid": [*range(10, 15)], "test": [*range(15, NODES)]}
+    splits = saved(np.save, np.array([parts] * 5))
+    entry = served(server, "pokec", mat_file(label=labels[::-1]), splits)
+    with pytest.raises(RunError, match="1 of its labelled nodes are in no official split"):
+        open_entry(entry)
+    file = io.BytesIO()
+    np.savez(file, edge=EDGES.T, node_feats=FEATURES, node_class=labels)
+    server.replies["gli"] = [file.getvalue()]
+    assert_graph(open_entry(entry), UNDIRECTED, FEATURES, labels)
 
 
 @pytest.mark.parametrize("kind", [list, np.array, torch.tensor, lambda v: list(np.array(v))])
@@ -229,8 +248,10 @@ def test_pokec_snap(server):
 
 def test_a_cut_off_gzip_is_refused(server):
     relationships, profiles = pokec_snap_files()
-    with pytest.raises(RunError, match="ended before"):
-        open_entry(served(server, "pokec-snap", relationships, profiles[:-20]))
+    entry = served(server, "pokec-snap", relationships, profiles)
+    server.replies[f"0/{entry.files[1].path}"] = [profiles[:-20]]
+    with pytest.raises(RunError, match="wrong checksum"):
+        open_entry(entry)
 
 
 class Calls:

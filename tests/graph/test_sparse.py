@@ -7,8 +7,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.gpu import cpu_peak
 from hgss_tune.graph import sparse
 from hgss_tune.graph.sparse import SparseOperator, recurring_rows
+from hgss_tune.training.toy import toy_task
 from tests.graphs import assert_same_function, dense
 
 CPU = torch.device("cpu")
@@ -101,3 +103,9 @@ def test_recurring_rows_are_cut_once_and_released_with_their_tensor(monkeypatch)
     used.clear()
     del rows
     assert cut() is None
+
+
+def test_cudas_kernel_allocates_its_result_once():
+    operator, dense = toy_task(nodes=2000).graph.adjacency, torch.ones(2000, 256)
+    products = (sparse.KERNELS["cuda"](operator._matrix, dense).sum() for _ in range(9))
+    assert dense.nbytes <= cpu_peak(lambda: products) < 1.1 * dense.nbytes

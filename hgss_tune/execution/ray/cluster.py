@@ -16,6 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 import hgss_tune
 import search_spaces
 from hgss_tune.errors import InputError, say
+from hgss_tune.execution import ray_jobs
 from hgss_tune.execution.hardware import Hardware
 from hgss_tune.execution.health import Finding, node_findings
 from hgss_tune.execution.machine import Node, this_node, why_no_gpu
@@ -47,6 +48,8 @@ def start_private(hardware: Hardware, scratch: str, graph_bytes: int) -> None:
 
 def join(address: str) -> None:
     packages = [str(Path(module.__path__[0])) for module in (hgss_tune, search_spaces)]
+    packages += ray_jobs.runtime_environment().get("py_modules", [])
+    os.environ["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = "1"  # or a job with modules of its own conflicts
     logging.getLogger("ray").setLevel(logging.CRITICAL)
     try:
         ray.init(

@@ -1,5 +1,6 @@
 """A head and a worker node, with logical GPUs, separate folders and no copy of the data."""
 
+import json
 import signal
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from benchmarks.commands import ROOT, distinct_count, finished_trials, sleeping_search
 from benchmarks.local_cluster import LocalCluster
-from tests.commands import SUMMARIZE, background, execute
+from tests.commands import HGSS_TUNE, SUMMARIZE, background, execute
 
 pytestmark = pytest.mark.ray
 
@@ -19,6 +20,11 @@ def test_a_search_fills_two_nodes_and_survives_the_loss_of_one(isolated, tmp_pat
         worker = cluster.add_node()
         env, join = cluster.environment, ["--address", cluster.address, "--device", "cpu"]
 
+        counted = execute([*sleeping_search(run, 1, 1), *join[:2]], 2, env=env).stderr
+        assert counted.count("has GPUs that torch cannot use") == 2 and "127.0.0.3" in counted
+        report = json.loads(execute([*HGSS_TUNE, "doctor", *join, "--json"], env=env).stdout)
+        steps = [own["node"] for own in report["findings"] if "training step" in own["check"]]
+        assert sorted(node.split()[1] for node in steps) == ["127.0.0.2", "127.0.0.3"]
         too_many = execute([*sleeping_search(run, 1, 1), *join, "--gpus", 9], 2, env=env)
         assert "--gpus 9 is more than the 8 that the cluster has" in too_many.stderr
         stranger = env | {"RAY_AUTH_TOKEN": "0" * 64}
@@ -50,3 +56,18 @@ def test_a_search_fills_two_nodes_and_survives_the_loss_of_one(isolated, tmp_pat
 
         summary = execute([*SUMMARIZE, run, "--seeds", 2, *join, "--gpus", 2], env=env)
         assert "sleeper" in summary.stdout
+
+
+def test_ray_job_submit_uses_the_cluster_and_keeps_the_run_outside_the_job(isolated, tmp_path):
+    with LocalCluster(gpus_per_node=2, jobs=True) as cluster:
+        cluster.add_node()
+        server = f"http://127.0.0.1:{cluster.dashboard_port}"
+        env = cluster.environment | {"RAY_API_SERVER_ADDRESS": server}
+        flags = "--method", "erm", "--trials", 2, "--epochs", 2, "--seeds", 1, "--device", "cpu"
+        job = [ROOT / "launch" / "ray_job.sh", *flags, "--gpus", 1]
+        assert "which Ray deletes" in execute(job, 1, env=env).stdout
+        execute([*job, "--out", tmp_path / "my run"], env=env)
+    assert {t.worker[:13] for t in finished_trials(tmp_path / "my run").values()} == {
+        "127.0.0.2 gpu"
+    }
+    assert (tmp_path / "my run" / "report" / "results.csv").exists()
