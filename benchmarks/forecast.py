@@ -31,7 +31,7 @@ def compared(graph: str, flags: list[str]) -> tuple[object, ...]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", default="wisconsin,squirrel-filtered,amherst41")
+    parser.add_argument("--graphs", default="cornell,chameleon-filtered,reed98")
     parser.add_argument("--trials", default="20")
     arguments = parser.parse_args()
     flags = ["--method", "erm,hei", "--trials", arguments.trials]

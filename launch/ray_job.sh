@@ -9,6 +9,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-excluded='["/.*", "/runs", "/tests", "/docs", "/benchmarks", "__pycache__"]'
+excluded='["/runs", "/tests", "/docs", "/benchmarks"]'
 exec ray job submit --working-dir . --runtime-env-json "{\"excludes\": $excluded}" \
     -- python launch/tune.py "$@" --summarize

@@ -6,7 +6,6 @@
 #       launch/slurm.sbatch --dataset pokec
 #
 #SBATCH --job-name=hgss-tune
-#SBATCH --ntasks-per-node=1
 #SBATCH --signal=B:USR1@90
 #SBATCH --requeue
 #SBATCH --no-kill
@@ -58,10 +57,11 @@ for counts in ${SLURM_JOB_CPUS_PER_NODE//,/ }; do # such as 16(x2),8
     [[ $counts =~ ^([0-9]+)(\(x([0-9]+))? ]]
     for ((i = 0; i < ${BASH_REMATCH[3]:-1}; i++)); do cores[${nodes[place++]}]=${BASH_REMATCH[1]}; done
 done
+gpu_count='gpu(:[^:,(]+)?:([0-9]+)(\(|,|$)(.*)'
 while read -r line; do # such as Nodes=n[1-2] CPU_IDs=0-7 Mem=0 GRES=gpu:a100:4(IDX:0-3)
     [[ $line =~ ^Nodes=([^ ]+).*\ GRES=(.*) ]] || continue
     alike=${BASH_REMATCH[1]} resources=${BASH_REMATCH[2]} count=0
-    while [[ $resources =~ gpu(:[^:,(]+)?:([0-9]+)(\(|,|$)(.*) ]]; do
+    while [[ $resources =~ $gpu_count ]]; do
         count=$((count + BASH_REMATCH[2])) resources=${BASH_REMATCH[4]}
     done
     for node in $(scontrol show hostnames "$alike"); do gpus[$node]=$count; done
@@ -116,11 +116,12 @@ stop_driver() {
 finish() {
     trap '' USR1 TERM PIPE
     for ((i = ${#steps[@]} - 1; i >= 0; i--)); do # the head last, or the others would complain
-        echo 2>/dev/null >&"${leashes[i]}" || true
+        { echo >&"${leashes[i]}"; } 2>/dev/null || true
         timeout 30 tail --pid="${steps[i]}" --sleep-interval=0.2 -f /dev/null ||
             kill "${steps[i]}" || true
     done
-    timeout 20 srun --export=ALL --overlap --gres=none --cpus-per-task=1 rm -rf -- "$RAY_TMPDIR" || true
+    timeout 20 srun --export=ALL --overlap --nodes="${#nodes[@]}" --ntasks="${#nodes[@]}" \
+        --gres=none --cpus-per-task=1 rm -rf -- "$RAY_TMPDIR" || true
     if $requeue; then
         echo "The time limit is near: requeueing job $SLURM_JOB_ID, which will resume." >&2
         scontrol requeue "$SLURM_JOB_ID"

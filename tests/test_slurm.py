@@ -53,7 +53,7 @@ def test_each_kind_of_allocation_starts_ray_with_its_own_gpus_and_its_token(slur
     env = slurm | {"PATH": f"{programs}:{slurm['PATH']}"}
     shapes = {
         "--gpus 8 --cpus-per-task 6": [(6, 5), (6, 3)],
-        "--gpus 8 --nodes 2": [(1, 5), (1, 3)],
+        "--gpus 8": [(1, 5), (1, 3)],
         "--gpus 3 --cpus-per-gpu 2 --mem-per-gpu 1G": [(6, 3)],
         "--nodes 2 --gpus-per-node 2 -c 4 --mem 1G --export=SLURM_CONF": [(4, 2), (4, 2)],
         "--nodes 2 --gres gpu:fake:1 --exclusive": [(8, 5), (8, 3)],
