@@ -285,17 +285,26 @@ class Model:
         edges: _Path | None = None,
         id: str | None = None,
         features: _Path | None = None,
+        source: str | None = None,
+        target: str | None = None,
+        sep: str | None = None,
+        decimal: str | None = None,
     ) -> pd.DataFrame:
         """Each node's `id`, `class`, and a `p_` column for each class.
 
         The graph is a `Data`, a dataset's name, or the tables `nodes` and `edges`. By default it
         is the one that the model was trained on, from the cache.
         """
+        from hgss_tune.data.columns import Headings
+        from hgss_tune.data.tables.table import Dialect
         from hgss_tune.models.inputs import Tables, new_graph
         from hgss_tune.models.predictions import prediction_table
+        from hgss_tune.toml_files import validated
 
         files = {"nodes": nodes, "edges": edges, "features": features}
-        tables = Tables(id, *(keywords.as_path(flag, path) for flag, path in files.items()))
+        paths = {flag: keywords.as_path(flag, path) for flag, path in files.items()}
+        headings = validated(Headings, {"id": id, "source": source, "target": target}, "predict")
+        tables = Tables(**paths, headings=headings, dialect=Dialect(sep, decimal))
         model = self._held.model
         with _one_call(self._data_dir), self._held.installed():
             new = new_graph(data, tables, model.record)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List, fetch, import, combine and describe datasets.", no_args_is_help=True)
 
-_TABLE = "CSV, TSV or Parquet, compressed or not."
+_TABLE = "Text, Excel, Parquet or Feather; compressed or not."
 _GRAPHS = "Catalogue names, imported names or .npz paths."
 
 
@@ -61,7 +61,7 @@ def fetch(
 @app.command("import")
 def import_tables(
     name: Annotated[str, Argument(help="What --dataset will call the graph.")],
-    edges: Annotated[Path, Option(help=f"Its first two columns are an edge's ends. {_TABLE}")],
+    edges: Annotated[Path, Option(help=f"One row per edge. {_TABLE}")],
     nodes: Annotated[Path, Option(help=f"One row per node. {_TABLE}")],
     id_column: Annotated[str, Option("--id", metavar="COL", help="The column of node ids.")],
     label: Annotated[str, Option(metavar="COL", help="The column to predict; blank: unlabelled.")],
@@ -99,6 +99,19 @@ def import_tables(
         Path | None,
         Option(help="More features, in the node table's order: .npy, or SciPy's sparse .npz."),
     ] = None,
+    unlabelled: Annotated[
+        list[str] | None, Option(metavar="VALUE", help="A label that means none. Repeatable.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COL", help="A node column to leave out. Repeatable.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, Option(metavar="COL", help="Its numbers or dates are codes. Repeatable.")
+    ] = None,
+    source: options.Source = None,
+    target: options.Target = None,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
     directed: Annotated[bool, Option("--directed", help="Keep the edges' direction.")] = False,
     metric: Annotated[str, options.metric("What searches optimise on it.")] = ACCURACY.name,
     data_dir: DataDir = None,
@@ -106,11 +119,14 @@ def import_tables(
     """Add your own graph. The node table's other columns become features."""
     from hgss_tune.data.library import add_import, check_import_name
     from hgss_tune.data.tables.graph import Roles, read_tables
+    from hgss_tune.data.tables.table import Dialect
 
     check_import_name(name)
     times = time, edge_time, val_from, test_from
-    roles = Roles(id_column, label, split, inductive, *times, environment)
-    _print_ready(add_import(name, read_tables(edges, nodes, roles, features, directed), metric))
+    lists = unlabelled or (), ignore or (), categorical or ()
+    roles = Roles(id_column, label, split, inductive, *times, environment, source, target, *lists)
+    raw = read_tables(edges, nodes, roles, features, directed, Dialect(sep, decimal))
+    _print_ready(add_import(name, raw, metric))
 
 
 @app.command("combine")

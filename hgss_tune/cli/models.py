@@ -91,6 +91,10 @@ def predict(
     features: Annotated[
         Path | None, Option(help="If training had --features.", rich_help_panel=_GRAPH)
     ] = None,
+    source: options.Source = None,
+    target: options.Target = None,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
     plugin: options.Plugins = None,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A .csv or .parquet file. Default: CSV on stdout.")
@@ -121,4 +125,15 @@ def predict(
             say(f"Predicting with {chosen.label}.")
             write_table(chosen.table(), out)
             return
-    write_table(model.predict(on, nodes=nodes, edges=edges, id=id_column, features=features), out)
+    table = model.predict(
+        on,
+        nodes=nodes,
+        edges=edges,
+        id=id_column,
+        features=features,
+        source=source,
+        target=target,
+        sep=sep,
+        decimal=decimal,
+    )
+    write_table(table, out)

@@ -57,6 +57,25 @@ DataDir = Annotated[
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+TABLES = "How the tables are read"
+Source = Annotated[
+    str | None,
+    Option(
+        metavar="COL",
+        help="Where each edge starts: a name, or a place from 1.",
+        rich_help_panel=TABLES,
+    ),
+]
+Target = Annotated[str | None, Option(metavar="COL", help="Where it ends.", rich_help_panel=TABLES)]
+Sep = Annotated[
+    str | None,
+    Option(
+        metavar="CHAR", help="Between cells: a character, tab or space.", rich_help_panel=TABLES
+    ),
+]
+Decimal = Annotated[
+    str | None, Option(metavar="CHAR", help="The decimal mark: '.' or ','.", rich_help_panel=TABLES)
+]
 MetricFlag = Annotated[
     str | None, metric("What is optimised and reported. Default: the dataset's own.")
 ]

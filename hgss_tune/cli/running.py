@@ -29,6 +29,8 @@ def run(app: typer.Typer, arguments: Sequence[str] | None = None) -> NoReturn:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES):
             raise
         _fail(f"{error}. Nothing that was finished is lost: mend that, and run this again.", 1)
+    except MemoryError:
+        _fail("There is not enough memory for this. Nothing that was finished is lost.", 1)
     except Stopped as stop:
         sys.exit(stop.exit_code)
     sys.exit(0)

@@ -26,26 +26,35 @@ class Numbers(_Column):
     kind: Literal["numbers"] = "numbers"
     mean: float
     spread: float
+    marks_gaps: bool = False
+    """A gap gets the mean. If the sample has any, a second feature marks them."""
+    dates: bool = False
+    """Its numbers are seconds since 1970."""
 
     @classmethod
     def fitted(cls, name: str, sample: np.ndarray) -> Self:
+        gaps = np.isnan(sample)
+        marks, sample = bool(gaps.any()), sample[~gaps]
         if sample.min() == sample.max():
-            return cls(name=name, mean=sample[0], spread=0)
+            return cls(name=name, mean=sample[0], spread=0, marks_gaps=marks)
         exponent = np.frexp(np.abs(sample).max())[1]
         scaled = np.ldexp(sample, -exponent)  # exact, and no square underflows
         mean, spread = np.ldexp([scaled.mean(), scaled.std(ddof=1)], exponent)
-        return cls(name=name, mean=mean, spread=spread)
+        return cls(name=name, mean=mean, spread=spread, marks_gaps=marks)
 
     @property
     def width(self) -> int:
-        return 1
+        return 1 + self.marks_gaps
 
     def encode(self, values: np.ndarray) -> FeatureMatrix:
         scores = (values - self.mean) / self.spread if self.spread else np.zeros(len(values))
-        return scores.clip(-_FARTHEST, _FARTHEST).astype(np.float32)[:, None]
+        gaps = np.isnan(values)
+        features = [np.where(gaps, 0, scores).clip(-_FARTHEST, _FARTHEST), gaps]
+        return np.stack(features[: self.width], axis=1, dtype=np.float32)
 
     def decode(self, block: FeatureMatrix) -> np.ndarray:
-        return (block @ np.ones(1)) * self.spread + self.mean
+        scores, *gaps = (block @ np.eye(self.width)).T
+        return np.where(sum(gaps), np.nan, scores * self.spread + self.mean)
 
 
 class Categories(_Column):
@@ -78,6 +87,16 @@ class Matrix(_Column):
 
 
 Column = Annotated[Numbers | Categories | Matrix, Field(discriminator="kind")]
+
+
+class Headings(BaseModel):
+    """What an import's flags called its ids and its edges' ends. New tables are read alike."""
+
+    model_config = ConfigDict(frozen=True)
+
+    id: str | None = None
+    source: str | None = None
+    target: str | None = None
 
 
 def blocks_of(features: FeatureMatrix, columns: Sequence[Column]) -> Iterator[FeatureMatrix]:

@@ -45,7 +45,7 @@ def combine(name: str, requests: Mapping[Part, Sequence[str]], metric: str | Non
             class_names=classes,
             columns=columns,
             environments=member.environments,
-            id_column=member.id_column,
+            headings=member.headings,
         )
         for member, own in zip(members, features, strict=True)
     }
@@ -90,7 +90,8 @@ def _matched_features(
         if not isinstance(column, Matrix):
             pairs = ((name, *own[key]) for name, own in stored.items())
             values = {name: own.decode(x) for name, own, x in pairs if not isinstance(own, Matrix)}
-            column = column.fitted(column.name, np.concatenate([values[m.name] for m in training]))
+            pooled = column.fitted(column.name, np.concatenate([values[m.name] for m in training]))
+            column = pooled.model_copy(update=column.model_dump(include={"dates"}))
             blocks = {name: column.encode(own) for name, own in values.items()}
         columns.append(column)
         for name, block in blocks.items():

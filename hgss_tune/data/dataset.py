@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from hgss_tune.data import cache, stored_graph
-from hgss_tune.data.columns import Column, Matrix
+from hgss_tune.data.columns import Column, Headings, Matrix
 from hgss_tune.data.raw import Grouping
 from hgss_tune.data.resplit import shift_folder
 from hgss_tune.data.shifts import RANKINGS, SHIFTS, degree_quarter
@@ -29,7 +29,7 @@ class Dataset:
         metric: str,
         catalogued: bool,
         columns: Sequence[Column] | None = None,
-        id_column: str | None = None,
+        headings: Headings | None = None,
     ) -> None:
         self.name = name
         self.fingerprint = fingerprint
@@ -38,7 +38,7 @@ class Dataset:
         """Whether it is a catalogue entry (`demo` is one) rather than a path or an import."""
         self.columns = columns
         """What the features of an imported table were made from."""
-        self.id_column = id_column
+        self.headings = headings or Headings()
         self.folder = self._splits_folder = cache.graph_folder(fingerprint)
         self._record = cache.read_record(self.folder / cache.GRAPH_RECORD)
         self.num_classes: int = self._record["classes"]

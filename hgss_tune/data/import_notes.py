@@ -26,6 +26,11 @@ def say_of_edges(dataset: Dataset, raw: RawGraph) -> None:
     say(f"Dropped {duplicates:,} duplicate edges{reverses} and {loops:,} self-loops.")
     if isolated := int((dataset.degree == 0).sum()):
         say(f"Nodes without an edge: {isolated:,}.")
+    if 2 * isolated > len(dataset.degree):
+        say(
+            "Warning: most nodes have no edge. Check that the edges are complete, and that their "
+            "ends are the right columns (--source and --target)."
+        )
     for name, known in zip(("training", "validation"), raw.stages, strict=False):
         say(f"The {name} graph has {known.nodes.sum():,} nodes and {known.edges.sum():,} edges.")
 

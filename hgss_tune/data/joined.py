@@ -58,5 +58,5 @@ def joined(graphs: Mapping[str, RawGraph], parts: Mapping[str, Part]) -> RawGrap
         [Subgraph(nodes, nodes[edges[0]]) for nodes in stages],
         environments,
         grouping(Part.TEST),
-        members[0].id_column,
+        members[0].headings,
     )

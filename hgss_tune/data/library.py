@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from hgss_tune.data import cache
 from hgss_tune.data.catalogue import CATALOGUE, Entry, find_entry, name_key
-from hgss_tune.data.columns import Column
+from hgss_tune.data.columns import Column, Headings
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.data.formats.npz import read_npz
 from hgss_tune.data.import_notes import say_of_classes, say_of_edges
@@ -63,8 +63,8 @@ def reopen_dataset(name: str, fingerprint: str) -> Dataset:
     if cache.is_prepared(fingerprint):
         metric = entry.metric if entry else metrics.get(fingerprint, ACCURACY.name)
         columns = _COLUMNS.validate_python(record.get("columns", {}).get(fingerprint))
-        id_column = record.get("id_columns", {}).get(fingerprint)
-        return Dataset(name, fingerprint, metric, entry is not None, columns, id_column)
+        headings = Headings(**record.get("headings", {}).get(fingerprint, {}))
+        return Dataset(name, fingerprint, metric, entry is not None, columns, headings)
     if entry is None:
         raise InputError(
             f"The graph {name} ({fingerprint}) is not in the cache {cache.cache_dir()}. Point "
@@ -135,8 +135,9 @@ def add_import(name: str, raw: RawGraph, metric: str) -> Dataset:
         metrics = {**earlier.get("metrics", {}), dataset.fingerprint: metric}
         columns = earlier.get("columns", {})
         columns[dataset.fingerprint] = _COLUMNS.dump_python(raw.columns)
-        ids = {**earlier.get("id_columns", {}), dataset.fingerprint: raw.id_column}
-        record = {"name": name, "fingerprint": dataset.fingerprint, "id_columns": ids}
+        headings = earlier.get("headings", {})
+        headings[dataset.fingerprint] = (raw.headings or Headings()).model_dump()
+        record = {"name": name, "fingerprint": dataset.fingerprint, "headings": headings}
         cache.write_record(_import_path(name), record | {"metrics": metrics, "columns": columns})
     return dataset
 

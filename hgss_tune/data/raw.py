@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from hgss_tune.data.columns import Column
+from hgss_tune.data.columns import Column, Headings
 from hgss_tune.errors import InputError
 
 UNLABELLED = -1
@@ -48,7 +48,7 @@ class RawGraph:
     """Of an inductive task: its training graph and, if that is another, its validation graph."""
     environments: Grouping | None = None
     test_graphs: Grouping | None = None
-    id_column: str | None = None
+    headings: Headings | None = None
 
 
 def check_classes(count: int, source: str) -> None:

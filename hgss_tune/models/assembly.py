@@ -90,5 +90,5 @@ def _inputs(dataset: Dataset) -> Inputs:
         width=features.shape[1],
         featureless=features.shape[1] == 1 and bool(features.min() == features.max() == 1),
         directed=dataset.graph.directed,
-        id_column=dataset.id_column,
+        headings=dataset.headings,
     )

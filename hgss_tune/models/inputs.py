@@ -9,13 +9,22 @@ import numpy as np
 import pandas as pd
 
 from hgss_tune.data import pyg
-from hgss_tune.data.columns import Categories, Column, Matrix, Numbers, blocks_of, side_by_side
+from hgss_tune.data.columns import (
+    Categories,
+    Column,
+    Headings,
+    Matrix,
+    Numbers,
+    blocks_of,
+    side_by_side,
+)
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.data.library import open_dataset, reopen_dataset
-from hgss_tune.data.tables.attributes import read_feature_file, read_numbers
-from hgss_tune.data.tables.edges import edge_ends, read_edge_table
-from hgss_tune.data.tables.graph import node_ids
-from hgss_tune.data.tables.table import Table, name_key, read_table
+from hgss_tune.data.raw import UNLABELLED
+from hgss_tune.data.tables.attributes import numbers_of, read_feature_file, say_of_gaps
+from hgss_tune.data.tables.edges import read_edges
+from hgss_tune.data.tables.nodes import node_ids, read_node_table, refuse_summary_rows
+from hgss_tune.data.tables.table import Dialect, Table, name_key
 from hgss_tune.errors import InputError, listed, say
 from hgss_tune.graph import GraphArrays, adjacency_from_edges
 from hgss_tune.graph.features import FeatureMatrix, compact
@@ -31,20 +40,19 @@ class NewGraph(NamedTuple):
 
 
 class Tables(NamedTuple):
-    id_column: str | None
     nodes: Path | None
     edges: Path | None
     features: Path | None
+    headings: Headings
+    dialect: Dialect
 
 
 def new_graph(data: Any, tables: Tables, model: ModelRecord) -> NewGraph:
     """`data` is a `Data`, a dataset's name or, without tables, None for the model's own graph."""
-    if any(tables):
+    if any(tables[:3]) or tables.headings != Headings():
         if data is not None or not (tables.nodes and tables.edges):
             raise InputError("Give a graph with --on, or else with both --nodes and --edges.")
-        return _from_tables(
-            tables.nodes, tables.edges, tables.id_column, tables.features, model.inputs
-        )
+        return _from_tables(tables.nodes, tables.edges, tables, model.inputs)
     if isinstance(data, str | os.PathLike):
         return from_dataset(open_dataset(os.fspath(data)), model)
     if data is not None:
@@ -80,14 +88,14 @@ def from_dataset(dataset: Dataset, model: ModelRecord) -> NewGraph:
     return NewGraph(dataset.name, GraphArrays(adjacency, compact(features), inputs.directed), ids)
 
 
-def _from_tables(
-    nodes: Path, edges: Path, id_column: str | None, features: Path | None, inputs: Inputs
-) -> NewGraph:
-    id_column = id_column or inputs.id_column
-    expected = {name_key(name) for name in [id_column or "id", *(c.name for c in _named(inputs))]}
-    table = read_table(nodes, lambda names: not expected.isdisjoint(map(name_key, names)))
+def _from_tables(nodes: Path, edges: Path, tables: Tables, inputs: Inputs) -> NewGraph:
+    features, asked = tables.features, tables.headings
+    id_column = asked.id or inputs.headings.id
+    wanted = [id_column or "id", *(column.name for column in _named(inputs))]
+    table = read_node_table(nodes, wanted, tables.dialect)
     _require_columns(inputs, map(name_key, table.names), nodes)
-    ids = node_ids(table, _id_place(table, id_column, inputs))
+    place_of_ids = _id_place(table, id_column, inputs)
+    ids = node_ids(table, place_of_ids)
 
     def block(column: Column) -> FeatureMatrix:
         if isinstance(column, Matrix):
@@ -100,13 +108,15 @@ def _from_tables(
             return _unnamed(given, inputs, features, column.width)
         place = table.find(column.name)
         if isinstance(column, Numbers):
-            return column.encode(read_numbers(table, place))
+            return _scaled(column, numbers_of(table, place, column))
         return _one_hot(column, table.columns[place].to_numpy(object))
 
     if features and not any(isinstance(column, Matrix) for column in _columns(inputs)):
         raise InputError("The model was trained without --features. Leave it out.")
     encoded = _side_by_side(inputs, block)
-    ends = edge_ends(read_edge_table(edges, ids, inputs.directed), None, ids, nodes)
+    named = asked if asked.source or asked.target else inputs.headings
+    ends = read_edges(edges, ids, nodes, tables.dialect, named.source, named.target).ends
+    refuse_summary_rows(table, place_of_ids, ends, np.full(len(ids), UNLABELLED))
     return _graph(str(nodes), ends, encoded, ids.tolist(), inputs)
 
 
@@ -132,7 +142,9 @@ def _encoded_again(dataset: Dataset, inputs: Inputs) -> FeatureMatrix:
         if theirs == column:
             return given
         if isinstance(column, Numbers) and isinstance(theirs, Numbers):
-            return column.encode(theirs.decode(given))
+            return _scaled(column, theirs.decode(given))
+        if isinstance(column, Numbers) and not given.shape[1]:  # it is empty there
+            return _scaled(column, np.full(given.shape[0], np.nan))
         if isinstance(column, Categories) and isinstance(theirs, Categories):
             return _one_hot(column, theirs.decode(given))
         raise InputError(
@@ -180,6 +192,11 @@ def _unnamed(given: FeatureMatrix, inputs: Inputs, source: object, width: int = 
             f"on {width:,}."
         )
     return given
+
+
+def _scaled(column: Numbers, values: np.ndarray) -> FeatureMatrix:
+    say_of_gaps(column, values)
+    return column.encode(values)
 
 
 def _one_hot(column: Categories, values: np.ndarray) -> FeatureMatrix:

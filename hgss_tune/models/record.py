@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hgss_tune.data.columns import Column
+from hgss_tune.data.columns import Column, Headings
 from hgss_tune.settings import Value
 
 FORMAT_VERSION = 1
@@ -41,7 +41,7 @@ class Inputs(_Stored):
     featureless: bool
     """Whether each node had the one feature 1."""
     directed: bool
-    id_column: str | None
+    headings: Headings
 
 
 class Home(_Stored):

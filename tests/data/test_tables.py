@@ -169,8 +169,7 @@ def test_edges_without_a_header_lose_nothing(read):
         ("\nNA,", "\n\n7,", "row 6, column 'user id': '7' is a duplicate id, first used in row 3"),
         ("José,", ",", "row 4, column 'user id': '' is blank"),
         (",45,", ",inf,", "row 4, column 'age': 'inf' is not a plain finite number"),
-        (",45,", ",NaN,", "row 4, column 'age': 'NaN'"),
-        (",45,", ",,", "row 4, column 'age': ''"),
+        (",45,1200.75", ",45", "row 4: .* has 5 cells"),
         (",45,", ",1e999,", "row 4, column 'age': '1e999'"),
         (",45,", ",forty,", "row 4, column 'age': 'forty'"),
         (",45,", ',"1,045",', "row 4, column 'age': '1,045' may hold a decimal mark"),
@@ -202,10 +201,8 @@ def test_bad_node_tables(read, old, new, message):
         ("eve,\n7,007\n", "row 1.*'' is an unknown node"),
         (",eve,7\n7,007,7\n", "row 1.*'' is an unknown node"),
         ("1.0,2.0\n7,007\n", "row 1.*'1.0' is an unknown node"),
-        ("source target\n7 007\n", "needs two columns"),
+        ("source:target\n7:007\n", "needs two columns.*--sep"),
         ("source,target\n", "no edges"),
-        ("id,source,target\n7,7,007\n", "Move source and target to the front"),
-        ("target,source\n7,007\n", "Move source and target to the front"),
     ],
 )
 def test_bad_edge_tables(read, edges, message):
@@ -262,8 +259,9 @@ def test_a_feature_file_is_appended_as_it_is(read, tmp_path, sparse):
         with_features(extra)
 
 
+# A cell with a line break and a separator may be two rows between stray quotes, and is refused.
 WORDS = st.text(st.sampled_from("a0é中 ,;\t|\"'#\n\\-."), min_size=1, max_size=6).filter(
-    lambda word: word == word.strip()
+    lambda word: word == word.strip() and not ("\n" in word and {*word} & {*",;\t"})
 )
 
 

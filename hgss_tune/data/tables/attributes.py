@@ -1,6 +1,6 @@
-"""The other columns of the node table as features: numbers standardised, text one-hot."""
+"""The other columns of the node table as features: numbers and dates standardised, text one-hot."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,44 +9,84 @@ import scipy.sparse as sp
 
 from hgss_tune.data.columns import Categories, Column, Numbers
 from hgss_tune.data.formats.arrays import checked_features, reading
+from hgss_tune.data.tables.dates import are_dates, read_times
+from hgss_tune.data.tables.numbers import are_numbers, is_gap, plain_numbers, read_numbers
 from hgss_tune.data.tables.table import Table
 from hgss_tune.errors import InputError, listed, say
 from hgss_tune.graph.features import FeatureMatrix
 
 MOST_ONE_HOT_COLUMNS = 20_000
 
-# What other programs write where a value is missing or has overflowed.
-NO_VALUE = r"(?i)|[-+]?(nan|inf|infinity)|na|n/a|n\.a\.|<na>|null|none|\\n|#.*[!?]|#n/a|[-–—?.]"
-NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
-# Also with a currency, a percent sign, brackets, digit groups or a decimal comma.
-_SPACES = " \u00a0\u202f"
-_DRESSED_NUMBER = (
-    f"[-+−–('$€£¥.,{_SPACES}]*[0-9][0-9.,'’{_SPACES}]*([eE][-+]?[0-9]+)?[-%)$€£¥{_SPACES}]*"
-)
 
-
-def encode_columns(table: Table, sample: np.ndarray) -> list[tuple[Column, FeatureMatrix]]:
-    """`sample` marks the rows that decide each column's kind, scale and vocabulary."""
-    encoded: list[tuple[Column, FeatureMatrix]] = []
-    for place, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
-        if (cells[sample] == "").all():
-            where = "" if (cells == "").all() else ": it is so in the training graph"
-            say(f"{table.path}: ignored the empty column {name!r}{where}.")
-            # It keeps its name, as a graph that it is combined with may have values there.
-            encoded.append(
-                (Categories(name=name, values=()), np.empty((len(cells), 0), np.float32))
-            )
-            continue
-        numeric = _is_numeric(cells[sample])
-        values = read_numbers(table, place) if numeric else cells.to_numpy(object)
-        column = (Numbers if numeric else Categories).fitted(name, values[sample])
-        encoded.append((column, column.encode(values)))
-    check_width(table.path, [column for column, _ in encoded])
-    if numbers := [repr(own.name) for own, _ in encoded if isinstance(own, Numbers)]:
-        say(f"Numbers, standardised: {listed(numbers)}.")
-    if texts := [own for own, _ in encoded if isinstance(own, Categories) and own.width]:
+def fitted_columns(
+    table: Table, sample: np.ndarray, categorical: Container[str]
+) -> list[tuple[Numbers | Categories, np.ndarray]]:
+    """With their values. `sample` marks the rows that decide a column's kind, scale and words."""
+    fitted = [
+        _fitted(table, place, sample, name in categorical) for place, name in enumerate(table.names)
+    ]
+    columns = [column for column, _ in fitted]
+    check_width(table.path, columns)
+    for heading, dates in (("Numbers, standardised", False), ("Dates, as numbers", True)):
+        if names := [repr(c.name) for c in columns if isinstance(c, Numbers) and c.dates == dates]:
+            say(f"{heading}: {listed(names)}.")
+    if texts := [own for own in columns if isinstance(own, Categories) and own.width]:
         say(f"Text, one-hot: {listed([f'{own.name!r} ({own.width:,} values)' for own in texts])}.")
-    return encoded
+    for column, values in fitted:
+        if isinstance(column, Numbers):
+            say_of_gaps(column, values)
+    return fitted
+
+
+def numbers_of(table: Table, place: int, column: Numbers) -> np.ndarray:
+    """Of a new table, in a column that is known."""
+    return _dates(table, place) if column.dates else read_numbers(table, place)
+
+
+def say_of_gaps(column: Numbers, values: np.ndarray) -> None:
+    if gaps := int(np.isnan(values).sum()):
+        marked = "and marked by a column of its own" if column.marks_gaps else "which had no gap"
+        say(
+            f"Column {column.name!r}: filled {gaps:,} gap(s) with the training graph's mean, "
+            f"{marked}."
+        )
+
+
+def _fitted(
+    table: Table, place: int, sample: np.ndarray, as_text: bool
+) -> tuple[Numbers | Categories, np.ndarray]:
+    name, cells = table.names[place], table.columns[place]
+    if not as_text and (plain := plain_numbers(table, place)) is not None:
+        return Numbers.fitted(name, plain[sample]), plain
+    stated = cells[sample & ~is_gap(cells)]
+    if stated.empty and not as_text:
+        where = "" if is_gap(cells).all() else ": it is so in the training graph"
+        say(f"{table.path}: ignored the empty column {name!r}{where}.")
+        # It keeps its name, as a graph that it is combined with may have values there.
+        return Categories(name=name, values=()), np.full(len(cells), "", object)
+    if not as_text and are_dates(stated.iloc[:100]) and are_dates(stated):
+        try:
+            seconds = _dates(table, place)
+            return Numbers.fitted(name, seconds[sample]).model_copy(update={"dates": True}), seconds
+        except InputError as error:
+            say(f"Warning: {error} Until then, the column counts as text.")
+    elif not as_text and are_numbers(stated):
+        numbers = read_numbers(table, place)
+        return Numbers.fitted(name, numbers[sample]), numbers
+    words = cells.to_numpy(object)
+    return Categories.fitted(name, words[sample]), words
+
+
+def _dates(table: Table, place: int) -> np.ndarray:
+    """Seconds since 1970, and NaN in a gap."""
+    cells = table.columns[place]
+    distinct = cells[~is_gap(cells)].drop_duplicates()
+
+    def refuse(bad: pd.Series, problem: str) -> None:
+        table.refuse(place, cells.isin(distinct[bad]), problem)
+
+    seconds = read_times(distinct, refuse, as_dates=True).values if len(distinct) else np.empty(0)
+    return np.append(seconds, np.nan)[pd.Index(distinct).get_indexer(cells)]
 
 
 def check_width(source: object, columns: Sequence[Column]) -> None:
@@ -55,8 +95,8 @@ def check_width(source: object, columns: Sequence[Column]) -> None:
         widest = max(texts, key=lambda column: column.width)
         raise InputError(
             f"{source}: the text column {widest.name!r} has {widest.width:,} different values, "
-            f"and the limit is {MOST_ONE_HOT_COLUMNS:,} one-hot features in all. Remove the "
-            "column, or encode it yourself and pass --features."
+            f"and the limit is {MOST_ONE_HOT_COLUMNS:,} one-hot features in all. Name it "
+            "with --ignore, or encode it yourself and pass --features."
         )
 
 
@@ -68,31 +108,3 @@ def read_feature_file(path: Path, nodes: int) -> FeatureMatrix:
         if matrix.format in ("csr", "csc", "bsr"):
             matrix.check_format()
         return checked_features(matrix, nodes, str(path))
-
-
-def _is_numeric(cells: pd.Series) -> bool:
-    """By majority, so that one stray word is an error and not the start of a one-hot column."""
-    stated = cells[~cells.str.fullmatch(f"(?:{NO_VALUE})")]
-    return 2 * stated.str.fullmatch(_DRESSED_NUMBER).sum() >= len(stated)
-
-
-def read_numbers(table: Table, column: int) -> np.ndarray:
-    cells = table.columns[column].str.replace("−", "-")
-    has_comma, has_point = (cells.str.contains(mark, regex=False) for mark in ",.")
-    decimal_comma = has_comma.any() and not (has_point & ~has_comma).any()
-    if decimal_comma or table.delimiter == ";":
-        # Were every cell like 1,234, either reading would standardise to the same column.
-        marked, grouped = has_comma | has_point, cells.str.fullmatch(r"-?[1-9]\d?\d?[.,]\d{3}")
-        if grouped.equals(marked) and not marked.all():
-            problem = "may hold a decimal mark or a thousands separator; write plain numbers"
-            table.refuse(column, grouped, problem)
-    if decimal_comma:
-        cells = cells.str.replace(",", ".")
-    values = cells.where(cells.str.fullmatch(NUMBER), "nan").astype("float64[pyarrow]")
-    numbers = values.to_numpy(np.float64, na_value=np.nan)
-    table.refuse(
-        column,
-        ~(np.abs(numbers) <= np.finfo(np.float32).max),
-        "is not a plain finite number, in a column of numbers; correct it or remove the column",
-    )
-    return numbers

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hgss_tune.data.tables.attributes import NUMBER
+from hgss_tune.data.tables.numbers import NUMBER
 
 Refuse = Callable[[pd.Series, str], None]
 """Raises for the first of the marked cells, if there is one, with the problem."""
@@ -37,6 +37,15 @@ class Times(NamedTuple):
         if not self.are_dates:
             return f"{value:.15g}"
         return str(pd.Timestamp(round(value * 1e6), unit="us")).removesuffix(" 00:00:00")
+
+
+def are_dates(cells: pd.Series) -> bool:
+    """Whether each has the look of a day, with its month and its year."""
+    numeric = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d"
+    month = f"(?:{_MONTH_NAME.removeprefix('(?i)')})[a-z]*\\.?"
+    worded = rf"\d\d?\.?[ -]{month}[ -]\d{{2,4}}|{month} \d\d?,? \d{{4}}"
+    day = rf"(?:[a-z]{{3,9}},? )?(?:{numeric}|{worded})(?:[ ,T]+\d\d?:.*)?"
+    return bool(len(cells) and cells.str.fullmatch(f"(?i:{day})").all())
 
 
 def read_times(

@@ -1,7 +1,9 @@
-"""The edge table: which columns are an edge's ends and its time, and which nodes they name."""
+"""The edge table: where it begins, which columns are its ends and its time, and whom they name."""
 
+import itertools
 import re
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,82 +11,207 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hgss_tune.data.tables.attributes import NUMBER
-from hgss_tune.data.tables.table import Table, name_key, read_table
+from hgss_tune.data.tables import edge_layouts
+from hgss_tune.data.tables.numbers import NUMBER, whole_numbers
+from hgss_tune.data.tables.table import Dialect, Table, name_key, read_table
+from hgss_tune.data.tables.text import SPACES, TEXT, Layout, Preview
 from hgss_tune.errors import InputError, listed, say
 
-_USUAL_EDGE_HEADERS = (["source", "target"], ["src", "dst"], ["from", "to"])
+_KIND = " ?(node|vertex|user|account)? ?(id|name)?"
+_SOURCE = re.compile(f"(source|src|from){_KIND}|:?start ?(id|node)")
+_TARGET = re.compile(f"(target|tgt|dst|dest|destination|to){_KIND}|:?end ?(id|node)")
+# After an edge's ends, networkx writes its attributes as a Python dict.
+_ATTRIBUTES = r"[ \t,;]\{('.*)?\}[ \r]*$"
 
 
-def read_edge_table(path: Path, ids: pd.Series, directed: bool) -> Table:
-    def begins_table(cells: list[str]) -> bool:
-        """An edge that lacks an end must not pass for a title."""
-        filled = [cell.strip() for cell in cells if cell.strip()]
-        return len(filled) > 1 or (len(cells) > 1 and bool(ids.isin(filled).any()))
+@dataclass(frozen=True, eq=False)
+class Edges:
+    table: Table
+    columns: tuple[int, int]
+    ends: np.ndarray
+    """(2, edges): places in the node table."""
 
-    table = _with_header_settled(read_table(path, begins_table), ids).without_row_numbers()
+    def time_column(self, named: str | None, node_time: str | None) -> int | None:
+        """The named one or else, if the table has it, one that is called as the nodes' is."""
+        if node_time is None:
+            return None
+        others = [name for n, name in enumerate(self.table.names) if n not in self.columns]
+        if named is None and name_key(node_time) not in map(name_key, others):
+            say("The edges have no time (--edge-time COL): each exists as soon as both ends do.")
+            return None
+        column = self.table.find(node_time if named is None else named)
+        if column in self.columns:
+            raise InputError(f"--edge-time {named} names an end of the edges in {self.table.path}.")
+        say(f"The edges' times are in column {self.table.names[column]!r}.")
+        return column
+
+
+class _Nodes:
+    def __init__(self, ids: pd.Series) -> None:
+        self.ids = ids
+
+    def places(self, cells: pd.Series) -> np.ndarray:
+        """-1 for an unknown one. 7.0 finds 7, unless the node table has both."""
+        found = _places(cells, self.ids)
+        if (unknown := found < 0).any() and (whole := whole_numbers(self.ids)).is_unique:
+            found = found.copy()
+            found[unknown] = _places(whole_numbers(cells[unknown]), whole)
+        return found
+
+    def among(self, seen: Preview) -> set[str]:
+        words = {cell for lines in seen.values() for cells in lines.values() for cell in cells[:50]}
+        cells = pd.Series([*words], dtype=TEXT)
+        return set(cells[self.places(cells.str.normalize("NFC")) >= 0])
+
+
+def read_edges(
+    path: Path,
+    ids: pd.Series,
+    nodes_path: Path,
+    dialect: Dialect,
+    source: str | None = None,
+    target: str | None = None,
+) -> Edges:
+    if (source is None) != (target is None):
+        raise InputError("Give both --source and --target, or neither.")
+    nodes, asked = _Nodes(ids), [name for name in (source, target) if name is not None]
+    table = read_table(path, partial(_layout, path, nodes, asked), dialect).without_row_numbers()
     if len(table.names) < 2:
         raise InputError(
-            f"{path} needs two columns, the ends of each edge, separated by commas, semicolons "
-            f"or tabs. It has {table.names}."
+            f"{path} needs two columns, the ends of each edge, and it has {table.names}. If they "
+            "are separated in an unusual way, set --sep."
         )
-    if table.columns[0].empty:
-        raise InputError(f"{path} has a header but no edges.")
-    keys = [name_key(name) for name in table.names]
-    for usual in _USUAL_EDGE_HEADERS:
-        if {*usual} <= {*keys} and keys[:2] != usual and (directed or keys[1::-1] != usual):
-            raise InputError(
-                f"{path}: edges run from the first column to the second, but these are "
-                f"{table.names[:2]}. Move {' and '.join(usual)} to the front, in that order."
-            )
-    return table
+    columns = (table.find(asked[0]), table.find(asked[1])) if asked else _ends(table, nodes)
+    if columns[0] == columns[1]:
+        raise InputError("--source and --target must name different columns.")
+    edge_layouts.refuse_count_line(table, len(ids))
+    start, end = (repr(table.names[column]) for column in columns)
+    others = [repr(name) for n, name in enumerate(table.names) if n not in columns]
+    say(f"Edges: from column {start} to {end}; others: {listed(others) or 'none'}.")
+    ends = np.stack([nodes.places(table.columns[column]) for column in columns])
+    advice = ", or name the ends with --source and --target" * bool(others and not asked)
+    for column, found in zip(columns, ends, strict=True):
+        problem = f"is an unknown node: {nodes_path} has no such id. Add it there or correct it"
+        table.refuse(column, found < 0, problem + advice)
+    return Edges(table, columns, ends)
 
 
-def edge_time_column(table: Table, named: str | None, node_time: str | None) -> int | None:
-    """The named one or else, if the table has it, one that is called as the nodes' is."""
-    if node_time is None:
-        return None
-    if named is None and name_key(node_time) not in map(name_key, table.names[2:]):
-        say("The edges have no time (--edge-time COL): each exists as soon as both its ends do.")
-        return None
-    column = table.find(node_time if named is None else named)
-    if column < 2:
-        raise InputError(f"--edge-time {named} names an end of the edges in {table.path}.")
-    say(f"The edges' times are in column {table.names[column]!r}.")
-    return column
+def _places(cells: pd.Series, ids: pd.Series) -> np.ndarray:
+    return np.asarray(pc.index_in(pa.array(cells), pa.array(ids)).fill_null(-1))
 
 
-def edge_ends(table: Table, time: int | None, ids: pd.Series, nodes_path: Path) -> np.ndarray:
-    source, target, *ignored = (repr(name) for n, name in enumerate(table.names) if n != time)
-    say(f"Edges: from column {source} to {target}; ignored: {listed(ignored) or 'none'}.")
-    ends = []
-    for column in (0, 1):
-        found = pc.index_in(pa.array(table.columns[column]), pa.array(ids))
-        ends.append(np.asarray(found.fill_null(-1)))
-        table.refuse(column, ends[-1] < 0, f"is an unknown node: {nodes_path} has no such id")
-    return np.stack(ends)
+def _named_ends(names: list[str]) -> tuple[int, int] | None:
+    sources, targets = (
+        [place for place, name in enumerate(names) if pattern.fullmatch(name_key(name))]
+        for pattern in (_SOURCE, _TARGET)
+    )
+    return (sources[0], targets[0]) if sources and targets else None
 
 
-def _with_header_settled(table: Table, ids: pd.Series) -> Table:
-    """The first row is an edge, not a header, if it names a node or holds numbers."""
-    first = table.names[:2]
-    if table.header_row is None or len(first) < 2 or table.names[:3] == ["", "0", "1"]:
-        return table
-    is_edge = ids.isin(first).any() or all(re.fullmatch(NUMBER, name) for name in first)
-    if not is_edge or [name_key(name) for name in first] in _USUAL_EDGE_HEADERS:
-        return table
-    if first == ["0", "1"]:
-        if not ids.isin(first).any():
-            return table
-        raise InputError(
-            f"{table.path}, row {table.header_row}: '0' and '1' may be an edge, or the header that "
-            "pandas writes. Begin the file with a header such as source,target."
+def _ends(table: Table, nodes: _Nodes) -> tuple[int, int]:
+    """Those that are called so and hold nodes, or else the first two."""
+
+    def share_of_nodes(column: int) -> float:
+        cells = table.columns[column].iloc[:10_000]
+        cells = cells[cells != ""]
+        return (nodes.places(cells) >= 0).mean() if len(cells) else 0
+
+    named = _named_ends(table.names)
+    if named and (sorted(named) == [0, 1] or min(map(share_of_nodes, named)) > 0.5):
+        return named
+    edge_layouts.refuse_three_node_columns(table, share_of_nodes)
+    return 0, 1
+
+
+def _layout(path: Path, nodes: _Nodes, asked: list[str], seen: Preview) -> Layout:
+    """The separator is the one under which most lines name two nodes."""
+    known, ids = nodes.among(seen), nodes.ids
+    marks = "".join(mark for mark in "#%" if not ids.str.startswith(mark).any())
+
+    def is_comment(cells: list[str]) -> bool:
+        return cells[0].startswith(tuple(marks))
+
+    def score(mark: str) -> tuple[int, bool]:
+        lines = [cells for cells in seen[mark].values() if not is_comment(cells)]
+        pairs = sum(sum(cell in known for cell in cells) > 1 for cells in lines)
+        return pairs, mark != SPACES and any(len(cells) > 1 for cells in lines[-1:])
+
+    mark = max(seen, key=score)
+    if not any(score(mark)):
+        mark = SPACES if SPACES in seen else mark
+    lines = {row: cells for row, cells in seen[mark].items() if any(cells)}
+    rows = [row for row, cells in lines.items() if not is_comment(cells)]
+    if not rows:
+        raise InputError(f"{path} has no edges.")
+    # An edge that lacks an end must not pass for a title.
+    row = next(
+        (
+            r
+            for r in rows
+            if sum(map(bool, lines[r])) > 1 or (len(lines[r]) > 1 and known & {*lines[r]})
+        ),
+        rows[0],
+    )
+    titles = itertools.takewhile(lambda own: not known & {*lines[own]}, rows)
+    row = next(
+        (own for own in titles if _named_ends(lines[own]) or (asked and {*asked} <= {*lines[own]})),
+        row,
+    )
+
+    noise = [f"^[{marks}].*$"] * bool(marks)
+    if any(re.search(_ATTRIBUTES, mark.join(lines[own])) for own in rows[:2]):
+        noise.append(_ATTRIBUTES)
+    elif not asked and not _named_ends(lines[row]):
+        edge_layouts.refuse_other_layouts(
+            path, {r: lines[r] for r in rows if r >= row}, known, len(ids)
         )
-    say(f"{table.path} has no header: its first row is an edge.")
-    columns = [
-        pd.concat([pd.Series([name], [table.header_row], cells.dtype), cells])
-        for name, cells in zip(table.names, table.columns, strict=True)
+    header = _is_header(path, row, mark, {r: lines[r] for r in rows}, known, asked)
+    comments = [
+        " ".join(seen[SPACES][r]).lstrip("#% ").split()
+        if mark == SPACES
+        else [lines[r][0].lstrip("#% "), *lines[r][1:]]
+        for r in lines
+        if r < row and r not in rows
     ]
-    return replace(
-        table, names=[str(number + 1) for number in range(len(columns))], columns=columns
+    names = None
+    if not header:
+        say(f"{path} has no header: its first row is an edge.")
+        names = next(
+            (own for own in comments[-1:] if not re.fullmatch(NUMBER, "".join(own[-1:]))), None
+        )
+    pattern = f"(?m){'|'.join(noise)}".encode() if noise else None
+    return Layout(
+        row,
+        mark,
+        header,
+        names,
+        pattern,
+        recognised=bool(_named_ends(lines[row]) or (asked and header)),
+    )
+
+
+def _is_header(
+    path: Path, row: int, mark: str, lines: dict[int, list[str]], known: set[str], asked: list[str]
+) -> bool:
+    """The first row is an edge if it names a node or holds numbers."""
+    cells = lines[row]
+    first = cells[:2]
+    if _named_ends(cells) or cells[:3] == ["", "0", "1"] or len(first) < 2:
+        return True
+    if first != ["0", "1"]:
+        return not (known & {*first} or all(re.fullmatch(NUMBER, cell) for cell in first))
+    if asked or not known & {*first}:
+        return "0" in asked or not asked
+    as_pandas = cells == [*map(str, range(len(cells)))]
+    if not as_pandas or any(own[:2] == first for r, own in lines.items() if r > row):
+        return False
+    if mark in "\t " and len(cells) == 2:
+        say(
+            f"{path}, row {row}: 0 and 1 count as an edge. If pandas wrote them as a header, add "
+            "--source 0 --target 1."
+        )
+        return False
+    raise InputError(
+        f"{path}, row {row}: '0' and '1' may be an edge, or the header that pandas writes. For an "
+        "edge add --source 1 --target 2, and for a header --source 0 --target 1."
     )

@@ -1,9 +1,6 @@
 """A node table and an edge table as a graph. What could be misread is refused or reported."""
 
-import re
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -11,16 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hgss_tune.data.columns import Column, Matrix, side_by_side
-from hgss_tune.data.raw import Grouping, RawGraph, check_classes
+from hgss_tune.data.columns import Categories, Column, Headings, Matrix, Numbers, side_by_side
+from hgss_tune.data.raw import Grouping, RawGraph
 from hgss_tune.data.splits import PARTS, Part
-from hgss_tune.data.tables.attributes import (
-    NO_VALUE,
-    encode_columns,
-    read_feature_file,
-)
-from hgss_tune.data.tables.edges import edge_ends, edge_time_column, read_edge_table
-from hgss_tune.data.tables.table import Table, name_key, read_table
+from hgss_tune.data.tables.attributes import fitted_columns, read_feature_file
+from hgss_tune.data.tables.edges import read_edges
+from hgss_tune.data.tables.labels import read_labels, without
+from hgss_tune.data.tables.nodes import node_ids, read_node_table, refuse_summary_rows
+from hgss_tune.data.tables.suspicions import warn_of
+from hgss_tune.data.tables.table import Dialect, Table, name_key
 from hgss_tune.data.tables.timeline import read_timeline, stages
 from hgss_tune.errors import InputError, listed, say
 from hgss_tune.graph.features import FeatureMatrix
@@ -48,6 +44,11 @@ class Roles:
     val_from: str | None = None
     test_from: str | None = None
     environment: str | None = None
+    source: str | None = None
+    target: str | None = None
+    unlabelled: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.time is not None and self.split is not None:
@@ -59,14 +60,19 @@ class Roles:
 
 
 def read_tables(
-    edges: Path, nodes: Path, roles: Roles, features: Path | None = None, directed: bool = False
+    edges: Path,
+    nodes: Path,
+    roles: Roles,
+    features: Path | None = None,
+    directed: bool = False,
+    dialect: Dialect | None = None,
 ) -> RawGraph:
-    table = read_table(
-        nodes, lambda names: len(names) > 1 and name_key(roles.id) in map(name_key, names)
-    )
+    dialect = dialect or Dialect()
+    table = read_node_table(nodes, (roles.id, roles.label), dialect)
     at = _role_columns(table, roles)
     ids = node_ids(table, at["id"])
-    labelled = (table.columns[at["label"]] != "").to_numpy(bool)
+    label_cells = without(table.columns[at["label"]], roles.unlabelled)
+    labelled = (label_cells != "").to_numpy(bool)
     parts = _split(table, at["split"], labelled) if "split" in at else None
     timeline = None
     if "time" in at:
@@ -77,19 +83,27 @@ def read_tables(
     training, known = (
         np.ones(len(ids), bool) if arrivals is None else arrivals <= part for part in PARTS[:2]
     )
-    labels, class_names = _labels(table, at["label"], known)
-    encoded = _features(table, at.values(), training, features)
+    labels, class_names = read_labels(table, at["label"], label_cells, known)
+    may_train = labelled if parts is None else labelled & (parts == Part.TRAIN)
+    others, texts = _feature_table(table, at.values(), roles)
+    fitted = fitted_columns(others, training, texts)
+    warn_of(fitted, labels, may_train)
+    encoded = _features(table, fitted, len(ids), features)
 
-    edge_table = read_edge_table(edges, ids, directed)
-    edge_time = edge_time_column(edge_table, roles.edge_time, roles.time)
-    ends = edge_ends(edge_table, edge_time, ids, nodes)
-    _refuse_row_of_sums(table, at["id"], ends, labels)
+    found = read_edges(edges, ids, nodes, dialect, roles.source, roles.target)
+    ends, edge_table, edge_time = (
+        found.ends,
+        found.table,
+        found.time_column(roles.edge_time, roles.time),
+    )
+    if not ends.size:
+        raise InputError(f"{edges} has a header but no edges.")
+    refuse_summary_rows(table, at["id"], ends, labels)
     dated = (
         timeline.edge_parts(edge_table, edge_time) if timeline and edge_time is not None else None
     )
     if roles.inductive and parts is not None and (context := np.sum(parts == Part.NONE)):
         say(f"Nodes in no part belong to every graph, the training graph too: {context:,}.")
-    may_train = labelled if parts is None else labelled & (parts == Part.TRAIN)
     return RawGraph(
         ends,
         side_by_side([block for _, block in encoded]),
@@ -101,7 +115,7 @@ def read_tables(
         [column for column, _ in encoded],
         () if arrivals is None else stages(arrivals, ends, dated),
         _environments(table, at["environment"], may_train) if "environment" in at else None,
-        id_column=table.names[at["id"]],
+        headings=Headings(id=table.names[at["id"]], source=roles.source, target=roles.target),
     )
 
 
@@ -115,18 +129,44 @@ def _role_columns(table: Table, roles: Roles) -> dict[str, int]:
     return at
 
 
-def _features(
-    table: Table, taken: Iterable[int], training: np.ndarray, file: Path | None
-) -> list[tuple[Column, FeatureMatrix]]:
+def _feature_table(table: Table, at: Iterable[int], roles: Roles) -> tuple[Table, set[str]]:
+    """With the names of its columns that count as text, whatever they hold."""
+    taken = {*at}
+    ignored, texts = (_named(table, names) for names in (roles.ignore, roles.categorical))
+    for place in texts & (taken | ignored):
+        raise InputError(f"--categorical names {table.names[place]!r}, which is not a feature.")
+    if ignored - taken:
+        say(f"Ignored: {listed([repr(table.names[place]) for place in sorted(ignored - taken)])}.")
     # By name, so that moving a column changes nothing.
-    others = sorted({*range(len(table.names))} - {*taken}, key=lambda i: name_key(table.names[i]))
-    encoded = encode_columns(table.keeping(others).without_row_numbers(), training)
+    others = {*range(len(table.names))} - taken - ignored
+    ordered = sorted(others, key=lambda place: (name_key(table.names[place]), place))
+    return table.keeping(ordered).without_row_numbers(), {table.names[place] for place in texts}
+
+
+def _named(table: Table, given: Sequence[str]) -> set[int]:
+    """A flag may list several with commas, unless a column has that very name."""
+    keys = {*map(name_key, table.names)}
+    names = (
+        own for text in given for own in ([text] if name_key(text) in keys else text.split(","))
+    )
+    return {table.find(name.strip()) for name in names}
+
+
+def _features(
+    table: Table,
+    fitted: Iterable[tuple[Numbers | Categories, np.ndarray]],
+    nodes: int,
+    file: Path | None,
+) -> list[tuple[Column, FeatureMatrix]]:
+    encoded: list[tuple[Column, FeatureMatrix]] = [
+        (own, own.encode(values)) for own, values in fitted
+    ]
     if file is not None:
-        matrix = read_feature_file(file, len(training))
+        matrix = read_feature_file(file, nodes)
         encoded.append((Matrix(width=matrix.shape[1]), matrix))
     if not any(column.width for column, _ in encoded):
         say(f"{table.path} has no feature columns: every node gets the one feature 1.")
-        encoded.append((Matrix(width=1), np.ones((len(training), 1), np.float32)))
+        encoded.append((Matrix(width=1), np.ones((nodes, 1), np.float32)))
     return encoded
 
 
@@ -142,55 +182,6 @@ def _environments(table: Table, column: int, may_train: np.ndarray) -> Grouping:
     say(f"Environments: {listed([f'{name!r} ({size:,} nodes)' for name, size in sizes.items()])}.")
     codes, names = pd.factorize(cells, sort=True)
     return Grouping(names.tolist(), codes)
-
-
-def _refuse_row_of_sums(table: Table, column: int, ends: np.ndarray, labels: np.ndarray) -> None:
-    ids = table.columns[column]
-    for node in np.flatnonzero(ids.str.fullmatch(r"(?i:(grand )?totals?:?|sum)").to_numpy(bool)):
-        # The sum of numeric labels looks like a class of one node.
-        if node not in ends and (labels[node] < 0 or (labels == labels[node]).sum() == 1):
-            table.refuse(column, ids == ids.iloc[node], "looks like a row of sums; remove it")
-
-
-def node_ids(table: Table, column: int) -> pd.Series:
-    ids = table.columns[column]
-    if ids.empty:
-        raise InputError(f"{table.path} has a header but no nodes.")
-    table.refuse(column, ids == "", "is blank, and every node needs an id")
-    is_header = [cells == name for name, cells in zip(table.names, table.columns, strict=True)]
-    table.refuse(column, np.all(is_header, axis=0).astype(bool), "repeats the header")
-    repeats = ids.duplicated()
-    if repeats.any():
-        first = ids.index[ids == ids[repeats].iloc[0]][0]
-        table.refuse(column, repeats, f"is a duplicate id, first used in row {first}")
-    return ids
-
-
-def _labels(table: Table, column: int, known: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Classes that no `known` node has come last, so that they change no other's number."""
-    cells = table.columns[column]
-    names = _in_order(set(cells[known].unique()) - {""})
-    example = f" (row {cells.index[cells != ''][0]}: {names[0]!r})" if names else ""
-    check_classes(len(names), f"{table.path}, column {table.names[column]!r}{example},")
-    names += _in_order(set(cells.unique()) - {"", *names})
-    check_classes(len(names), f"{table.path}, column {table.names[column]!r},")
-    say(f"Classes: {listed([repr(name) for name in names])}.")
-    spellings = Counter(_spelling(name) for name in names)
-    for name in names:
-        if re.fullmatch(f"{NO_VALUE}|-1", name):
-            say(f"Warning: {name!r} counts as a class. Only a blank label means unlabelled.")
-        elif spellings[_spelling(name)] > 1:
-            say(f"Warning: {name!r} is a class of its own, though another is spelt much alike.")
-    return pd.Index(names).get_indexer(cells), names
-
-
-def _in_order(names: set[str]) -> list[str]:
-    numbered = all(re.fullmatch(r"-?[0-9]{1,18}(\.0)?", name) for name in names)
-    return sorted(names, key=lambda name: (float(name) if numbered else 0, name))
-
-
-def _spelling(label: str) -> str:
-    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".0").rstrip(".")
 
 
 def _split(table: Table, column: int, labelled: np.ndarray) -> np.ndarray:

@@ -1,0 +1,80 @@
+"""The label column: which of its values are classes, and which mean that there is none."""
+
+import re
+import shlex
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from hgss_tune.data.raw import check_classes
+from hgss_tune.data.tables.numbers import GAP, NUMBER, whole_numbers
+from hgss_tune.data.tables.table import Table
+from hgss_tune.errors import listed, say
+
+_NO_LABEL = (
+    rf"{GAP}|(?i:[(<\[_]*(unk|unknown|unlabell?ed|undefined|unassigned|unspecified|unclassified|"
+    r"missing|nil|blank|empty|tbd|no[ _-]?(label|data|class|value)|"
+    r"not[ _-]?(available|applicable|known|given|set|labell?ed)|n[./]?[ad]\.?|k\.a\.|none|null)"
+    r"[)>\]_]*|\?+|-+|[-+]?inf)"
+)
+
+
+def without(cells: pd.Series, unlabelled: Sequence[str]) -> pd.Series:
+    """The labels, with blanks for these values. -1 stands for -1.0 too, and case does not count."""
+    distinct = pd.Series(cells.unique(), dtype=cells.dtype)
+    for value in unlabelled:
+        alike = whole_numbers(pd.Series([value.strip()], dtype=cells.dtype)).str.casefold()[0]
+        gone = cells.isin(distinct[whole_numbers(distinct).str.casefold() == alike])
+        say(
+            f"Unlabelled: {gone.sum():,} node(s) with {value!r}."
+            if gone.any()
+            else f"Warning: no node has the label {value!r} of --unlabelled."
+        )
+        cells = cells.mask(gone, "")
+    return cells
+
+
+def read_labels(
+    table: Table, column: int, cells: pd.Series, known: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """Classes that no `known` node has come last, so that they change no other's number."""
+    names = _in_order(set(cells[known].unique()) - {""})
+    example = f" (row {cells.index[cells != ''][0]}: {names[0]!r})" if names else ""
+    check_classes(len(names), f"{table.path}, column {table.names[column]!r}{example},")
+    names += _in_order(set(cells.unique()) - {"", *names})
+    check_classes(len(names), f"{table.path}, column {table.names[column]!r},")
+    say(f"Classes: {listed([repr(name) for name in names])}.")
+    spellings = Counter(_spelling(name) for name in names)
+    for name in names:
+        if re.fullmatch(_NO_LABEL, name) or _is_sentinel(name, names):
+            say(
+                f"Warning: {name!r} counts as a class. If it means that a node has no label, add "
+                f"--unlabelled={shlex.quote(name)}"
+            )
+        elif spellings[_spelling(name)] > 1:
+            say(f"Warning: {name!r} is a class of its own, though another is spelt much alike.")
+    return pd.Index(names).get_indexer(cells), names
+
+
+def _in_order(names: set[str]) -> list[str]:
+    numbered = all(re.fullmatch(r"-?[0-9]{1,18}(\.0)?", name) for name in names)
+    return sorted(names, key=lambda name: (float(name) if numbered else 0, name))
+
+
+def _spelling(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".0").rstrip(".")
+
+
+def _is_sentinel(name: str, names: Sequence[str]) -> bool:
+    """-1 or -999 beside classes that are not negative, or 99 or 255 far beyond all others."""
+    if not re.fullmatch(NUMBER, name):
+        return False
+    value = float(name)
+    others = [float(own) for own in names if own != name and re.fullmatch(NUMBER, own)]
+    if value < 0:
+        return min(others, default=0) >= 0 or value < 5 * min(others)
+    usual = re.fullmatch(r"9{2,}|255|65535|2147483647", f"{value:.0f}")
+    return bool(usual) and value > 3 * max(others, default=0)
