@@ -75,23 +75,25 @@ requeue=false
 # shellcheck disable=SC2016
 node_script='
 : "${RAY_AUTH_TOKEN:?did not reach this node, so Ray is not started}" "${RAY_AUTH_MODE:?}"
+said=$(mktemp)
+trap "rm -f $said" EXIT
 trap "kill \$ray; wait \$ray; exit 0" USR2
-ray start "$@" >/dev/null &
+ray start "$@" >"$said" 2>&1 &
 ray=$!
 { read -r _; kill -USR2 $$; } <&0 2>/dev/null &
-wait $ray'
+wait $ray || { tail -n 30 "$said" >&2; exit 1; }'
 
 # One step for each node, so that losing a node ends no other.
 start_ray() {
-    local node=$1 count=${gpus[$1]:-0} gres=none leash
+    local node=$1 count=${gpus[$1]:-0} share=--gres=none leash
     local flags=(--block --num-cpus="${cores[$node]}" --min-worker-port=0 --max-worker-port=0
         --dashboard-agent-listen-port=0 --num-gpus="$count" "${own_flags[@]}" "${@:2}")
-    ((count == 0)) || gres=gpu:$count
+    ((count == 0)) || share=--gpus=$count # the one form that suits every kind of allocation
     ((count == 0 || count < ${cores[$node]})) ||
         echo "Warning: $node has ${cores[$node]} core(s) for Ray and $count GPU(s), so trials will" \
             "wait for a core. Submit with --cpus-per-gpu 4, or with --cpus-per-task." >&2
     exec {leash}> >(exec srun --export=ALL --overlap --nodes=1 --ntasks=1 --nodelist="$node" \
-        --cpus-per-task="${cores[$node]}" --gres="$gres" bash -c "$node_script" ray "${flags[@]}")
+        --cpus-per-task="${cores[$node]}" "$share" bash -c "$node_script" ray "${flags[@]}")
     steps+=($!) leashes+=("$leash")
 }
 

@@ -1,5 +1,6 @@
 """The `hgss-tune` command."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -58,6 +59,8 @@ def list_components(
 
 
 def main() -> None:
+    # Arrow's own allocator reserves a gigabyte at once, which `ulimit -v` may not allow.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     run(app)
 
 

@@ -40,6 +40,8 @@ def scaled_down(words):
         if "--study" in words:
             words += ["--dataset", "texas", "--method", "erm", "--backbone", "linkx"]
         words += TINY if "erm@trees" in words else [*TINY, "--set", "backbone.hidden=8"]
+    if "--widen" in words:  # the run that it widens has the tiny budget
+        words += ["--epochs", "3"]
     if words[0] in ("search", "summarize") and "--dry-run" not in words:
         words += ["--cpus", "1", "--gpus", "0", "--device", "cpu"]
     return words
@@ -58,6 +60,8 @@ def test_every_command_runs(mirror, registries, tmp_path, monkeypatch):
     (tmp_path / "nodes.csv").write_text("\n".join(["user,role,age,city", *nodes]))
     edges = [f"u{i},u{i + 1}" for i in range(39)]
     (tmp_path / "edges.csv").write_text("\n".join(["source,target", *edges]))
+    (tmp_path / "mail.txt").write_text("# a ring\n" + "".join(f"{i} {i + 1}\n" for i in range(39)))
+    (tmp_path / "departments.txt").write_text("".join(f"{i} {i % 3}\n" for i in range(40)))
 
     commands = documented_commands()
     assert {words[0] for words in commands} >= {"search", "summarize", "train", "predict", "data"}
