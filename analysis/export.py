@@ -70,7 +70,7 @@ def _config(job: Job) -> RunConfig:
 
 
 def _trained_again(job: Job, dataset: Dataset, known: Supervision, resources: Resources) -> Weights:
-    graph = dataset.graph_for([_config(job).train.inputs])
+    graph = dataset.graph_for(_config(job).possible)
     device = local_hardware(Resources.asked({"device": resources.device})).device
     trainer = Trainer(lambda _: graph, lambda _: known, device, "export")
     threads = threads_alone(graph, torch.get_num_threads())

@@ -83,14 +83,13 @@ def train_once(
     dataset = reopen_dataset(name, fingerprint) if fingerprint else open_dataset(replay.dataset)
     config = _config(replay, builtin.presets_for(name, dataset.traits), user_overrides)
     check_pair(config.backbone_name, config.method_name, dataset)
-    values = config.values()
-    check_environments(config.method_name, lambda key: [values[key]], dataset)
+    check_environments(config.method_name, config.possible, dataset)
     supervision = dataset.supervision(replay.split, replay.shift, replay.metric)
 
     task = TaskKey(name, replay.shift, replay.split)
     pair = config.backbone_name, config.method_name
-    job = Job(task, *pair, values, config.epochs, replay.seed, predict=True)
-    graph = dataset.graph_for([config.train.inputs])
+    job = Job(task, *pair, config.values(), config.epochs, replay.seed, predict=True)
+    graph = dataset.graph_for(config.possible)
     trainer = Trainer(lambda _: graph, lambda _: supervision, hardware.device, "train")
     reports = list(trainer.train(job, threads_alone(dataset.graph, torch.get_num_threads())))
     last = reports[-1]
@@ -116,7 +115,7 @@ def train_once(
         "epochs": len(seconds),
         "seconds_per_epoch": statistics.median(seconds),
         "device": hardware.device,
-        "settings": values,
+        "settings": job.values,
     }
 
 

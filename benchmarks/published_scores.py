@@ -1,6 +1,6 @@
 """Test accuracy with the authors' settings, beside theirs: python -m benchmarks.published_scores
 
-Split i of the official splits 0–4 is trained with seed i and scored at its best validation epoch.
+Split i of the official splits is trained with seed i and scored at its best validation epoch.
 The settings below serve this check alone: they never start a search.
 """
 
@@ -11,6 +11,8 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
+from analysis.cells import Model
+from analysis.published import all_quotes
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import open_dataset
 from hgss_tune.graph import Graph
@@ -20,14 +22,14 @@ from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Training
 from hgss_tune.training.task import Task
 
-SPLITS = range(5)
-
 
 @dataclass(frozen=True)
 class Published:
+    dataset: str
     config: RunConfig
-    mean: float
-    spread: float
+    score: str
+    variant: str = ""
+    splits: int = 5
 
 
 def official_glognn(weight_decay: float, **backbone: Value) -> RunConfig:
@@ -62,40 +64,65 @@ def tuned_gcn() -> RunConfig:
     return RunConfig.resolve("gcn", "erm", values, epochs=500)
 
 
-PUBLISHED = {
-    "actor": Published(
+def geom_gcn(dataset: str, variant: str) -> Published:
+    """The settings of Pei et al., section 4.2, on all ten splits, since two graphs are tiny."""
+    values: dict[str, Value] = {
+        "backbone.embedding": {"I": "isomap", "P": "poincare", "S": "struc2vec"}[variant],
+        "backbone.hidden": 48 if dataset == "chameleon" else 32,
+        "backbone.dropout": 0.5,
+        "optim.name": "adam",
+        "optim.lr": 0.05,
+        "optim.weight_decay": 5e-5 if dataset in ("texas", "wisconsin") else 5e-6,
+        "train.feature_norm": "row",
+        "train.patience": 100,
+    }
+    model = Model("geom-gcn", "erm", variant)
+    [score] = [own.score for own in all_quotes() if (own.dataset, own.model) == (dataset, model)]
+    return Published(dataset, RunConfig.resolve(*model[:2], values, 5000), score, variant, 10)
+
+
+PUBLISHED = [
+    Published(
+        "actor",
         official_glognn(1e-3, dropout=0, alpha=0, beta=15000, gamma=0.2, delta=1, layers=2, hops=4),
-        mean=37.70,
-        spread=1.40,
+        "37.70 ± 1.40",
     ),
-    "chameleon": Published(
+    Published(
+        "chameleon",
         official_glognn(1e-4, dropout=0.4, alpha=1, beta=1, gamma=0.4, delta=0, layers=3, hops=2),
-        mean=71.21,
-        spread=1.84,
+        "71.21 ± 1.84",
     ),
-    "cora": Published(
+    Published(
+        "cora",
         official_glognn(
             5e-5, dropout=0.8, alpha=0, beta=800, gamma=0.8, delta=0.9, layers=2, hops=4
         ),
-        mean=88.33,
-        spread=1.09,
+        "88.33 ± 1.09",
     ),
-    "citeseer": Published(
+    Published(
+        "citeseer",
         official_glognn(
             1e-5, dropout=0.8, alpha=1, beta=1000, gamma=0.8, delta=1, layers=2, hops=3
         ),
-        mean=77.22,
-        spread=1.78,
+        "77.22 ± 1.78",
     ),
-    "squirrel-filtered": Published(tuned_gcn(), mean=45.01, spread=1.63),
-}
+    Published("squirrel-filtered", tuned_gcn(), "45.01 ± 1.63"),
+    *(
+        geom_gcn(name, variant)
+        for name in ("texas", "wisconsin", "chameleon", "actor")
+        for variant in "IPS"
+    ),
+]
 
 
-def split_scores(name: str, config: RunConfig) -> list[float]:
+def split_scores(published: Published) -> list[float]:
+    name, config = published.dataset, published.config
     dataset = open_dataset(name)
-    graph = Graph.from_arrays(dataset.graph, feature_norm=config.train.feature_norm)
+    graph = Graph.from_arrays(
+        dataset.graph_for(config.possible), feature_norm=config.train.feature_norm
+    )
     scores = []
-    for split in SPLITS:
+    for split in range(published.splits):
         training = Training(Task(graph, dataset.supervision(split)), config, split, predict=True)
         epochs = sum(1 for _ in training)
         assert training.best and training.snapshot
@@ -110,25 +137,30 @@ def split_scores(name: str, config: RunConfig) -> list[float]:
 def main() -> None:
     keep_freed_memory()
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dataset", default=",".join(PUBLISHED), help="default: %(default)s")
-    names = parser.parse_args().dataset.split(",")
-    if not set(names) <= set(PUBLISHED):
-        parser.error(f"the datasets are {', '.join(PUBLISHED)}")
+    parser.add_argument("--dataset", nargs="+", choices=sorted({own.dataset for own in PUBLISHED}))
+    parser.add_argument(
+        "--backbone", choices=sorted({own.config.backbone_name for own in PUBLISHED})
+    )
+    asked = parser.parse_args()
     rows = []
-    for name in names:
-        published = PUBLISHED[name]
-        scores = split_scores(name, published.config)
+    for published in PUBLISHED:
+        backbone = published.config.backbone_name
+        if published.dataset not in (
+            asked.dataset or [published.dataset]
+        ) or asked.backbone not in (None, backbone):
+            continue
+        scores = split_scores(published)
         mean = statistics.mean(scores)
         rows.append(
             {
-                "Dataset": name,
-                "Backbone": published.config.backbone_name,
+                "Dataset": published.dataset,
+                "Backbone": f"{backbone} {published.variant}",
                 "Here": f"{mean:.2f} ± {statistics.stdev(scores):.2f}",
-                "Published": f"{published.mean:.2f} ± {published.spread:.2f}",
-                "Difference": mean - published.mean,
+                "Published": published.score,
+                "Difference": mean - float(published.score.split()[0]),
             }
         )
-    print(tabulate(rows, headers="keys", tablefmt="pipe", floatfmt="+.2f"))
+    print(tabulate(rows, headers="keys", tablefmt="pipe", floatfmt="+.2f", disable_numparse=[3]))
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from tests.commands import EXECUTORS, call
 from tests.pairs import short_training
 from tests.tables import PERIODS, TEST_FROM, accounts, imported
 
-PER_NODE = {"linkx", "link", "anp", "glognn", "glognn++"}
+PER_NODE = {"linkx", "link", "anp", "glognn", "glognn++", "geom-gcn"}
 PORTABLE = [name for name in BACKBONES if name not in PER_NODE]
 HARDEST = {"backbone.norm": "batch", "backbone.layers": 2, "train.feature_norm": "standard"}
 SCALED = TrainSettings(feature_norm="standard", inputs="both")
@@ -56,7 +56,9 @@ def twins(tmp_path_factory):
 
 def trained(dataset, method, backbone, inputs="both"):
     train = SCALED.model_copy(update={"inputs": inputs})
-    task = Loaded.of(dataset.graph_for([inputs]), "cpu", train).task(dataset.supervision(0))
+    task = Loaded.of(dataset.graph_for(lambda _: [inputs]), "cpu", train).task(
+        dataset.supervision(0)
+    )
     run = short_training(task, method, backbone, **HARDEST, **{"train.inputs": inputs})
     return [epoch.curves for epoch in run], run.snapshot.logits
 
@@ -68,7 +70,9 @@ def test_workers_get_the_same_bits_whatever_the_future_holds(tmp_path_factory, s
     for own in (tables, with_another_future(*tables, seed)):
         imported(folder, "future", *own, *PERIODS, "--environment", "region", *flags)
         dataset = open_dataset("future")
-        task = Loaded.of(dataset.graph_for(["both"]), "cpu", SCALED).task(dataset.supervision(0))
+        task = Loaded.of(dataset.graph_for(lambda _: ["both"]), "cpu", SCALED).task(
+            dataset.supervision(0)
+        )
         graphs = [task.graph.arrays, task.validation_graph.arrays]
         matrices = [
             sp.coo_array(m).toarray() for g in graphs for m in (g.adjacency, g.features, g.summary)

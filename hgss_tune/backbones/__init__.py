@@ -8,6 +8,7 @@ from hgss_tune.backbones.gat import Gat
 from hgss_tune.backbones.gcn import Gcn
 from hgss_tune.backbones.gcnii import Gcnii
 from hgss_tune.backbones.gcnjk import GcnJk
+from hgss_tune.backbones.geomgcn import GeomGcn
 from hgss_tune.backbones.glognn import Glognn, GlognnPlusPlus
 from hgss_tune.backbones.gprgnn import GprGnn
 from hgss_tune.backbones.h2gcn import H2gcn
@@ -35,6 +36,7 @@ BACKBONES: dict[str, type[Backbone]] = {
     "gprgnn": GprGnn,
     "gcnii": Gcnii,
     "h2gcn": H2gcn,
+    "geom-gcn": GeomGcn,
     "dirgnn": DirGnn,
     "trees": Trees,
 }

@@ -8,7 +8,6 @@ The embedding is Drop(H_L) and the head is a Lin.
 """
 
 import math
-from dataclasses import replace
 
 import torch
 from pydantic import Field
@@ -17,7 +16,7 @@ from torch import Tensor, nn
 from hgss_tune.backbones.base import Backbone, Encoded
 from hgss_tune.backbones.parts.convolution import glorot, propagated
 from hgss_tune.backbones.parts.heads import LinearHead
-from hgss_tune.backbones.parts.layers import InputLinear, dropout, take
+from hgss_tune.backbones.parts.layers import InputLinear, dropout, dropped_features, take
 from hgss_tune.graph import Graph
 from hgss_tune.graph.features import Features
 from hgss_tune.settings import Fidelity, Settings
@@ -52,8 +51,7 @@ class Gcnii(Backbone):
 
     def encode(self, stem: Features, graph: Graph, rows: Tensor | None) -> Encoded:
         settings, rate = self.settings, self.settings.dropout
-        features = dropped_features(stem, rate) if self.training and rate > 0 else stem
-        hidden = initial = self.input(features).relu_()
+        hidden = initial = self.input(dropped_features(stem, rate, self.training)).relu_()
         # In training, batch norm takes its statistics over all nodes.
         early_rows, late_rows = (None, rows) if self.training else (rows, None)
         identity = torch.eye(self.width, device=graph.device)
@@ -64,14 +62,3 @@ class Gcnii(Backbone):
             beta = math.log(settings.theta / depth + 1)
             hidden = norm(mixed @ ((1 - beta) * identity + beta * weight)).relu_()
         return Encoded(dropout(take(hidden, late_rows), rate, self.training))
-
-
-def dropped_features(features: Features, rate: float) -> Features:
-    """Dropout on the stored entries, so that sparse features stay sparse."""
-    matrix = features.matrix
-    if isinstance(matrix, Tensor):
-        return replace(features, matrix=dropout(matrix, rate, training=True))
-    values = matrix.values
-    if values is None:
-        values = torch.ones_like(matrix.entries[1], dtype=torch.float32)
-    return replace(features, matrix=matrix.with_values(dropout(values, rate, training=True)))

@@ -3,7 +3,7 @@
 downloads/<owner>/<repo>/<path>   checked source files, laid out as a mirror
 graphs/<fingerprint>/             a prepared graph; it never changes
 shifts/<fingerprint>/<shift>/     its splits under a shift that makes its own
-summaries/<fingerprint>/          its summary columns
+derived/<fingerprint>/            its summary columns and latent spaces
 catalogue/<name>.json             the graph that a catalogue name was prepared to
 imports/<name>.json               every graph that was imported under a name
 """

@@ -1,6 +1,6 @@
 """A prepared graph with its training and validation labels. It gives out no test label."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Self
@@ -9,13 +9,14 @@ import numpy as np
 
 from hgss_tune.data import cache, stored_graph
 from hgss_tune.data.columns import Column, Headings, Matrix
+from hgss_tune.data.derived import with_derived
 from hgss_tune.data.raw import Grouping
 from hgss_tune.data.resplit import shift_folder
 from hgss_tune.data.shifts import RANKINGS, SHIFTS, degree_quarter
 from hgss_tune.data.splits import Part
-from hgss_tune.data.summaries import with_stored_summary
 from hgss_tune.errors import InputError, unknown
 from hgss_tune.graph import GraphArrays
+from hgss_tune.graph.derived import needed
 from hgss_tune.settings import Value
 from hgss_tune.training.metrics import METRICS, metric_named
 from hgss_tune.training.task import Supervision
@@ -50,10 +51,10 @@ class Dataset:
         """Memory-mapped and read-only."""
         return stored_graph.read(self.folder, self._record)
 
-    def graph_for(self, inputs: Iterable[Value]) -> GraphArrays:
-        """With all that these values of `train.inputs` need."""
-        plain = {*inputs} <= {"features"}
-        return self.graph if plain else with_stored_summary(self.graph, self.fingerprint)
+    def graph_for(self, possible: Callable[[str], Iterable[Value]]) -> GraphArrays:
+        """With all that trainings need, given the values that each setting takes in them."""
+        names = [*needed(possible)]
+        return with_derived(self.graph, names, self.fingerprint) if names else self.graph
 
     @cached_property
     def degree(self) -> np.ndarray:

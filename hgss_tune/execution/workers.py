@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.errors import say
@@ -16,7 +17,7 @@ from hgss_tune.runs import activity
 from hgss_tune.runs.activity import Stage
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.record import RunRecord, Study
-from hgss_tune.settings import INPUTS
+from hgss_tune.settings import Value
 
 
 def new_executor(resources: Resources) -> Executor:
@@ -57,13 +58,7 @@ class Workers:
             for task in tasks
         }
         graphs = {
-            name: datasets[name].graph_for(
-                inputs
-                for own in studies
-                if own.key.dataset == name
-                for inputs in own.possible(INPUTS)
-            )
-            for name in shares
+            name: datasets[name].graph_for(partial(_possible, studies, name)) for name in shares
         }
         components = frozenset(name for study in studies for name in study.components)
         workload = Workload(graphs, supervisions, shares, components)
@@ -72,6 +67,10 @@ class Workers:
         watched = Watched(source, progress, min(share.slots for share in shares.values()))
         with progress.shown(), activity.published(folder, self._stage, watched.activity):
             self._executor.run(watched, workload, deadline)
+
+
+def _possible(studies: Sequence[Study], dataset: str, setting: str) -> set[Value]:
+    return {v for own in studies if own.key.dataset == dataset for v in own.possible(setting)}
 
 
 def dataset_shares(

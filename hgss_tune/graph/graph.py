@@ -10,9 +10,9 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from hgss_tune.graph.derived import RECIPES
 from hgss_tune.graph.features import FeatureMatrix, Features, Scaling, load_features
 from hgss_tune.graph.sparse import SparseOperator, recurring_rows
-from hgss_tune.graph.summary import summary_columns
 from hgss_tune.settings import FeatureNorm, Inputs
 
 T = TypeVar("T")
@@ -30,8 +30,8 @@ class GraphArrays:
     """HEI's neighbour pattern z of every node, by similarity."""
     stages: tuple["Stage", ...] = ()
     """Of an inductive task: its training graph and, if that is another, its validation graph."""
-    stored_summary: np.ndarray | None = None
-    """Saves each worker from computing `summary`."""
+    stored: dict[str, np.ndarray] = field(default_factory=dict, init=False)
+    """What `derived` has made, or the cache has lent so that no worker has to make it."""
 
     @property
     def num_nodes(self) -> int:
@@ -42,11 +42,14 @@ class GraphArrays:
         """All that training may see."""
         return self.stages[0].arrays if self.stages else self
 
-    @cached_property
+    @property
     def summary(self) -> np.ndarray:
-        if self.stored_summary is not None:
-            return self.stored_summary
-        return summary_columns(self.undirected_adjacency(), self.features)
+        return self.derived("summary columns")
+
+    def derived(self, name: str) -> np.ndarray:
+        if name not in self.stored:
+            self.stored[name] = RECIPES[name](self)
+        return self.stored[name]
 
     def scalings(self, inputs: Inputs, norm: FeatureNorm) -> dict[str, Scaling]:
         """All that `load_inputs` fits, to these nodes. Summary columns are always standardised."""

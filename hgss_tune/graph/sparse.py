@@ -86,6 +86,12 @@ class _Matrix:
         values = None if binary else shared_tensor(np.asarray(matrix.data, np.float32), device)
         return cls(_Layout(offsets, columns, matrix.shape), values)
 
+    @classmethod
+    def from_entries(cls, rows: Tensor, columns: Tensor, values: Tensor, size: int) -> Self:
+        order = torch.argsort(rows * size + columns)
+        offsets = torch.searchsorted(rows[order], torch.arange(size + 1, device=rows.device))
+        return cls(_Layout(offsets, columns[order], (size, size)), values[order])
+
     @cached_property
     def csr(self) -> Tensor:
         offsets, columns = self.layout.offsets, self.layout.columns
@@ -141,6 +147,12 @@ class SparseOperator:
         forward = _Matrix.from_scipy(matrix, device)
         transposed = forward if symmetric else _Matrix.from_scipy(matrix.T.tocsr(), device)
         return cls(forward, transposed, _row_cuts=_RowCuts(matrix))
+
+    @classmethod
+    def from_entries(cls, rows: Tensor, columns: Tensor, values: Tensor, size: int) -> Self:
+        """A square matrix of distinct entries in any order, built on their device."""
+        forward = _Matrix.from_entries(rows, columns, values, size)
+        return cls(forward, _Matrix.from_entries(columns, rows, values, size))
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -35,7 +35,8 @@ def assembled(
     """`known` is by split."""
     members = tuple(_member(own, dataset) for own in trained)
     used = {(own.config.train.inputs, own.config.train.feature_norm) for own in trained}
-    graph, first = dataset.graph_for(inputs for inputs, _ in used), known[trained[0].split]
+    graph = dataset.graph_for(lambda key: [v for own in trained for v in own.config.possible(key)])
+    first = known[trained[0].split]
     arrays = {
         f"{part} scaling": np.stack(scaling)
         for how in used

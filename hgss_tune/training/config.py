@@ -47,6 +47,10 @@ class RunConfig:
             for name, value in getattr(self, section).model_dump().items()
         }
 
+    def possible(self, setting: str) -> list[Value]:
+        """As a study's: the setting's value, if it has that setting."""
+        return [value for key, value in self.values().items() if key == setting]
+
 
 def declarations(backbone: str, method: str) -> dict[str, FieldInfo]:
     return {

@@ -103,9 +103,10 @@ def quoted(graph, splits=10, **changes):
 
 def test_published_scores_are_quoted_with_their_source(graph):
     rows, notes = quoted(graph)
+    assert rows == [["linkx", "erm, quoted [1]", "74.60 ± 8.37", "", ""]]
+    assert "[1] Quoted, not re-run: Li et al." in notes
+    rows, _ = quoted(graph, backbone="geom-gcn")
     assert rows[0] == ["geom-gcn", "erm (I), quoted [1]", "57.58", "", ""]
-    assert rows[3:] == [["linkx", "erm, quoted [2]", "74.60 ± 8.37", "", ""]]
-    assert "[2] Quoted, not re-run: Li et al." in notes
 
 
 @pytest.mark.parametrize(
@@ -129,7 +130,7 @@ def test_auto_names_its_choice_and_stands_beside_the_best_published_score(graph)
     trials = [trial(0, 71.0, **{"backbone.name": "anp"})]
     study = {"ranges": {"backbone.name": Choices(choices=("gcn", "anp"))}}
     rows, notes = quoted(graph, name="actor", backbone="auto", trials=trials, study=study)
-    [ours] = [row for row in rows if row[0] != "geom-gcn"]
+    [ours] = rows
     assert (ours[0], ours[2][:5]) == ("glognn++", "39.41")
     assert "auto chose anp (adapted) for erm on actor" in notes
 
@@ -138,7 +139,7 @@ def test_another_rows_splits_do_not_earn_a_quote(graph):
     texas = {"name": "texas", "catalogued": True}
     merged = study_result(graph, **texas), study_result(graph, "hei", [90] * 10, **texas)
     table = score_table([benchmark_of(*merged)])
-    assert {row[0] for row in table.blocks[-1]} == {"geom-gcn"}
+    assert not table.blocks[-1]
     assert "--seeds 10" in " ".join(table.notes)
 
 
@@ -146,7 +147,7 @@ def test_the_published_scores_name_what_exists():
     for quote in all_quotes():
         assert quote.dataset in CATALOGUE
         assert quote.model.method in METHODS
-        assert quote.model.backbone in {*BACKBONES, "geom-gcn"}
+        assert quote.model.backbone in BACKBONES
         assert 0 < float(quote.score.split(" ± ")[0]) < 100
 
 

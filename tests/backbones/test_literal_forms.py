@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 
 from hgss_tune.backbones.gat import attend
-from hgss_tune.backbones.gcnii import dropped_features
+from hgss_tune.backbones.parts.layers import dropped_features
 from hgss_tune.graph.features import load_features
 from hgss_tune.training.toy import toy_task
 from tests import literal
@@ -70,7 +70,7 @@ def test_dropout_on_features_drops_its_share_of_the_entries(stored, value):
     torch.manual_seed(0)
     x = value * (torch.rand(200, 100) < 0.3)
     features = load_features(stored(sp.csr_array(x.numpy())), "none", torch.device("cpu"))
-    dropped = dense(dropped_features(features, 0.25))
+    dropped = dense(dropped_features(features, 0.25, training=True))
     kept = dropped != 0
     torch.testing.assert_close(dropped[kept], x[kept] / 0.75)
     assert kept.sum() / x.count_nonzero() == pytest.approx(0.75, abs=0.02)

@@ -69,7 +69,8 @@ def test_they_are_computed_once_and_only_when_asked_for(tmp_path):
     ]
     assert ["Computing the summary" in text for text in said] == [False, True, False]
     dataset = open_dataset(str(path))
-    assert np.array_equal(dataset.graph_for(["both"]).stored_summary, dataset.graph.summary)
+    stored = dataset.graph_for(lambda _: ["both"]).stored
+    assert np.array_equal(stored["summary columns"], dataset.graph.summary)
 
 
 def test_a_graph_without_features_gets_them(tmp_path):

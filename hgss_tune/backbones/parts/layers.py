@@ -1,6 +1,7 @@
 """Building blocks that several backbones share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
 import torch
@@ -27,6 +28,19 @@ def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
     bits = values.new_empty((count + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
     draws = bits.view(torch.int16)[:count].view(values.shape).float()
     return values * draws.ge_(dropped - 2**15).mul_(2**16 / (2**16 - dropped)).to(values.dtype)
+
+
+def dropped_features(features: Features, rate: float, training: bool) -> Features:
+    """Dropout on the stored entries, so that sparse features stay sparse."""
+    if not training or rate == 0:
+        return features
+    matrix = features.matrix
+    if isinstance(matrix, Tensor):
+        return replace(features, matrix=dropout(matrix, rate, training))
+    values = matrix.values
+    if values is None:
+        values = torch.ones_like(matrix.entries[1], dtype=torch.float32)
+    return replace(features, matrix=matrix.with_values(dropout(values, rate, training)))
 
 
 class InputLinear(nn.Module):

@@ -1,0 +1,1 @@
+"""Geom-GCN's latent spaces: two coordinates for each node, from the undirected edges alone."""
