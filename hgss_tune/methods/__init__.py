@@ -18,12 +18,14 @@ from hgss_tune.methods.baselines.strurw_mixup import StrurwMixup
 from hgss_tune.methods.baselines.vrex import Vrex
 from hgss_tune.methods.erm import Erm
 from hgss_tune.methods.hei import Hei
+from hgss_tune.methods.hei_crossfit import HeiCrossfit
 from hgss_tune.methods.inpl import Inpl
 
 METHODS: dict[str, type[Method]] = {
     "erm": Erm,
     "hei": Hei,
     "hei-irm": HeiIrm,
+    "hei-crossfit": HeiCrossfit,
     "inpl": Inpl,
     "renode": Renode,
     "srgnn": Srgnn,

@@ -34,6 +34,17 @@ def test_on_demo_hei_beats_erm_and_needs_its_environments():
     assert mean_score("hei", DEMO_HEI | {"method.num_envs": 1}) < erm + 5
 
 
+def test_where_the_backbone_memorises_only_the_cross_fitted_penalty_helps():
+    task = first_split(open_dataset("demo"))
+
+    def best(method, weight):
+        values = DEMO | DEMO_HEI | {"method.num_envs": 4, "method.penalty_weight": weight}
+        runs = [training(task, method, "linkx", values, 150, seed) for seed in range(2)]
+        return statistics.mean(max(e.curves["validation"] for e in [*run][20:]) for run in runs)
+
+    assert best("hei-crossfit", 100) > max(best("hei", 100), best("hei-crossfit", 0)) + 6
+
+
 def test_a_large_penalty_weight_keeps_the_loss_bounded(mirror):
     task = first_split(open_dataset("chameleon-filtered"))
     values = {"method.penalty_weight": 100, "backbone.edge_layers": 2, "train.patience": 200}

@@ -131,6 +131,40 @@ def test_hei(head, warmup_end):
         )
 
 
+@pytest.mark.parametrize("head", [LinearHead, OpaqueHead])
+def test_hei_crossfit(head):
+    folds = {"method.folds": 2, "method.fold_epochs": 2}
+    plain = Plain("hei-crossfit", INVARIANT | folds | {"method.env_lr": ENV_LR})
+    plain.method.env_heads.__class__ = head
+    rho, rho_optimizer = plain.rho()
+    heads = [copy.deepcopy(plain.model.head) for _ in range(K)]
+    head_optimizers = [torch.optim.AdamW(one.parameters(), **OPTIM) for one in heads]
+    first = plain.method.held_out[0] > 0
+    assert first.sum() == len(first) / 2
+
+    def env_risk(k, classifier, embeddings, weights):
+        logits = embeddings @ classifier.weight.T + classifier.bias
+        return (weights[:, k] * plain.losses(logits))[held_out].mean()
+
+    def gaps(*given):
+        own = enumerate(heads)
+        return torch.stack(
+            [env_risk(k, plain.model.head, *given) - env_risk(k, one, *given) for k, one in own]
+        )
+
+    for epoch in plain.training:
+        held_out = ~first if epoch.number in (3, 4) else first
+        embeddings, logits = plain.forward()
+        for k in range(K):
+            for _ in range(3):
+                step(head_optimizers[k], env_risk(k, heads[k], embeddings.detach(), rho().detach()))
+        step(rho_optimizer, gaps(embeddings.detach(), rho()).sum())
+        risk = plain.losses(logits)[~held_out].mean()
+        penalty = gaps(embeddings, rho().detach()).relu().sum()
+        plain.penalised_step(epoch, risk + WEIGHT * penalty * (epoch.number > WARMUP), "reset")
+        plain.assert_matches(epoch, loss=risk, penalty=penalty)
+
+
 def test_hei_ignores_heads_that_do_worse_than_the_shared_one():
     plain = Plain("hei", INVARIANT | {"method.warmup_epochs": 0})
     plain.method.env_heads.bias.data[:, 0] += 20

@@ -1,4 +1,4 @@
-"""HEI's environment classifier ρ, which `hei` and `hei-irm` share."""
+"""HEI's environment classifier ρ, which `hei` and its variants share."""
 
 from typing import Annotated, Literal
 
