@@ -260,7 +260,7 @@ def test_a_feature_file_is_appended_as_it_is(read, tmp_path, sparse):
 
 
 # A cell with a line break and a separator may be two rows between stray quotes, and is refused.
-WORDS = st.text(st.sampled_from("a0é中 ,;\t|\"'#\n\\-."), min_size=1, max_size=6).filter(
+WORDS = st.text(st.sampled_from("a0é中\0 ,;\t|\"'#\n\\-."), min_size=1, max_size=6).filter(
     lambda word: word == word.strip() and not ("\n" in word and {*word} & {*",;\t"})
 )
 

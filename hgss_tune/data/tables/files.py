@@ -113,7 +113,7 @@ def _too_large(path: Path) -> InputError:
 def _checked_text(path: Path, content: bytes) -> bytes:
     try:
         content.decode()
-        place = content.find(b"\0")
+        place = content.find(b"\0", 0, 8)  # UTF-16 without a byte-order mark
     except UnicodeDecodeError as error:
         place = error.start
     if place >= 0:

@@ -16,6 +16,7 @@ SPACES = " "
 """As a separator: any run of spaces and tabs."""
 SEPARATORS = ("\t", ";", ",", "|", SPACES)
 TEXT = pd.StringDtype("pyarrow")
+_NUL = "\uffff"  # no text has it, and pandas would end a cell at a real NUL
 _PREVIEW_LINES, _PREVIEW_BYTES = 500, 2**18
 
 Preview = dict[str, dict[int, list[str]]]
@@ -62,7 +63,9 @@ def read_cells(path: Path, content: bytes, layout: Layout, seen: Preview) -> Cel
     body = content.split(b"\n", layout.row - 1)[-1]
     if layout.noise:
         body = re.sub(layout.noise, b"", body)
-    columns = _parsed(path, body, layout)
+    columns = _parsed(path, body.replace(b"\0", _NUL.encode()), layout)
+    if b"\0" in body:
+        columns = [column.str.replace(_NUL, "\0") for column in columns]
     breaks = np.zeros(len(columns[0]), np.int64)
     if b'"' in body:
         breaks += sum(column.str.count("\n").to_numpy(np.int64) for column in columns)
