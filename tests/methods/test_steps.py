@@ -153,7 +153,7 @@ def test_hei_crossfit(head):
         )
 
     for epoch in plain.training:
-        held_out = ~first if epoch.number in (3, 4) else first
+        held_out = ~first if epoch.number in (3, 4, 7, 8) else first
         embeddings, logits = plain.forward()
         for k in range(K):
             for _ in range(3):
