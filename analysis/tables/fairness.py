@@ -79,8 +79,15 @@ def unequal_treatment(benchmark: Benchmark) -> Remarks:
         remarks.append(Remark("All studies", "equal", text))
     for model, cell in benchmark.cells.items():
         if steps := [str(own) for result in cell.studies for own in result.study.widenings]:
+            if any(map(_untried, cell.studies)):
+                steps.append("No trial has run since.")
             remarks.append(Remark(str(model), "widened", " ".join(dict.fromkeys(steps))))
     return Remarks(f"Equal treatment: {benchmark.title}", remarks)
+
+
+def _untried(result: StudyResult) -> bool:
+    last = result.study.widenings[-1:]
+    return any(own.trials - len(own.repeated) >= len(spent(result.trials)) for own in last)
 
 
 def _why_apart(studies: Sequence[StudyResult]) -> str | None:

@@ -84,7 +84,7 @@ class Status(Stored):
         if unfinished := sum(own.trials < own.budget for own in self.studies):
             yield f"\nUnfinished: {unfinished} of {len(rows)} studies have budget left."
         budgets: dict[str, set[int]] = {}
-        for own in self.studies:
+        for own in self.studies if not self.running else ():  # they take turns
             # A study that has tried every configuration lacks nothing.
             exhausted = own.trials == own.budget < own.asked
             budgets.setdefault(own.dataset, set()).add(own.asked if exhausted else own.trials)

@@ -1,7 +1,7 @@
 """One launch of a search: check the request, join it to the run folder, spend the budget."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Sequence
 from contextlib import closing
 
 from hgss_tune.data.library import open_dataset
@@ -40,7 +40,9 @@ class Search:
             plugin_copies.load(self.folder, set(stored.plugins) - set(given))
         inheritance = joining.Inheritance.of(order.request, stored, order.widen)
         seeds = order.request.seeds or (stored.seeds if stored else DEFAULT_SEEDS)
-        request = inheritance.request(order.request).model_copy(update={"seeds": seeds})
+        request = inheritance.request(order.request, order.widen).model_copy(
+            update={"seeds": seeds}
+        )
         others = joining.pairs_in(stored) if order.overrides else []
         wanted = wanted_studies(request, order.overrides, inheritance.ranges, others)
         if stored:
@@ -76,7 +78,8 @@ class Search:
         stored = self.folder.read()
         if self.order.widen:
             trials = read_trials(self.folder, stored.studies)
-            stored = widening.widened(stored, self.asked.studies, trials)
+            before, stored = stored, widening.widened(stored, self.asked.studies, trials)
+            widening.say_of_changes(before, stored)
         joining.refuse_contradictions(stored, self.asked)
         plugin_copies.check(self.folder, stored, self.components)
         return stored
@@ -87,7 +90,7 @@ class Search:
         found = (joining.resumed(stored, new, not own_budget) for new in self.asked.studies)
         studies = {old.key: old for old in found if old}
         if self.order.widen:
-            studies |= self._widened(stored, studies, hardware)
+            studies = self._widened(stored, studies.keys(), hardware)
         others = [studies.get(old.key, old) for old in stored.studies]
         groups: dict[tuple[str, str], list[Study]] = {}
         for new in self.asked.studies:
@@ -106,24 +109,22 @@ class Search:
         return [*({new.key: studies[new.key] for new in self.asked.studies} | studies).values()]
 
     def _widened(
-        self, stored: RunRecord, named: Mapping[StudyKey, Study], hardware: Hardware
+        self, stored: RunRecord, named: Container[StudyKey], hardware: Hardware
     ) -> dict[StudyKey, Study]:
         """Those that the request does not name go on too, with the same budget."""
         budget = {"trials": self.order.request.trials} if self.order.request.trials else {}
         places = {(old.key.dataset, old.key.backbone) for old in stored.studies if old.widenings}
         found = {
-            old.key: named.get(old.key) or old.model_copy(update=budget)
+            old.key: old.model_copy(update=budget)
             for old in stored.studies
-            if (old.key.dataset, old.key.backbone) in places and old.key.dataset in self.datasets
+            if old.key.dataset in self.datasets
+            and (old.key in named or (old.key.dataset, old.key.backbone) in places)
         }
         plugin_copies.check(self.folder, stored, {n for s in found.values() for n in s.components})
         for place in places:
             group = [s for s in found.values() if (s.key.dataset, s.key.backbone) == place]
             if not all(study.peak_bytes for study in group):
                 found |= {s.key: s for s in fitted(group, self.datasets[place[0]], hardware)}
-        for study in found.values():
-            for change in study.widenings:
-                say(f"{study.key}: {change}")
         return found
 
     def run(self, resources: Resources, deadline: float = math.inf) -> None:

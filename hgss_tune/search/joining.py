@@ -33,9 +33,26 @@ class Inheritance:
         founders = {study.key for study in stored.studies if not study.joined} if stored else set()
         return cls(None if founders.issuperset(study_keys(request)) and not widen else stored)
 
-    def request(self, request: Request) -> Request:
-        names = {"seed", "protocol"} - request.model_fields_set if self.run else set()
-        return request.model_copy(update={name: getattr(self.run, name) for name in names})
+    def request(self, request: Request, widen: bool) -> Request:
+        values: dict[str, object] = {}
+        if self.run:
+            values = {"seed": self.run.seed, "protocol": self.run.protocol}
+        if widen:  # it adds no study that the flags do not name
+            values |= self._common_studies(request)
+        given = request.model_fields_set
+        return request.model_copy(update={k: v for k, v in values.items() if k not in given})
+
+    def _common_studies(self, request: Request) -> dict[str, object]:
+        keys = [[old.key for old in self._on(name)] for name in request.dataset_names()]
+        if not all(keys):
+            held = ", ".join(self.run.datasets if self.run else ())
+            raise InputError(f"--widen needs --dataset to name graphs of the run: {held}.")
+        rows = [{f"{k.method}@{k.backbone}" for k in own if not k.variant} for own in keys]
+        shifts = [{key.shift for key in own} for own in keys]
+        return {
+            name: tuple(sorted(set.intersection(*sets)))
+            for name, sets in (("method", rows), ("shift", shifts))
+        }
 
     def ranges(self, key: StudyKey) -> list[Override]:
         """Those asked of this very study or, for a new one, of all methods on its backbone."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from hgss_tune.errors import InputError
+from hgss_tune.errors import InputError, say
 from hgss_tune.runs.journal import Trial, spent
 from hgss_tune.runs.record import EPOCHS, RunRecord, Study, StudyKey, Widening
 from hgss_tune.spaces.ranges import Choices, Interval, Range
@@ -25,6 +25,18 @@ def widened(
                         count = len(spent(trials[old.key]))
                         studies[old.key] = _with_range(old, setting, allowed, count)
     return stored.model_copy(update={"studies": tuple(studies.values())})
+
+
+def say_of_changes(before: RunRecord, after: RunRecord) -> None:
+    changes = [
+        f"{new.key}: {change}"
+        for old, new in zip(before.studies, after.studies, strict=True)
+        for change in new.widenings[len(old.widenings) :]
+    ]
+    nothing = (
+        "--widen changes nothing: the run has these ranges. Note that --set overrides --space."
+    )
+    say("\n".join(changes) or nothing)
 
 
 def _sharing(setting: str, own: Study, new: Study, studies: Sequence[Study]) -> list[Study]:

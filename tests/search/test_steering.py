@@ -37,6 +37,17 @@ def test_wider_ranges_keep_every_trial_reach_every_method_and_are_reported(tmp_p
     assert page.count("After 3 trials, backbone.hidden went from [4, 8] to [4, 8, 16].") == 2
 
 
+def test_it_keeps_the_runs_methods_and_budget_and_says_what_it_changed(tmp_path, capsys):
+    search(method="vrex,erm", trials=2, epochs=2, seeds=1, space=NARROW, out=tmp_path)
+    for said in ("optim.lr went from", "--widen changes nothing"):
+        run = search(space=WIDE, widen=True, out=tmp_path)
+        assert said in capsys.readouterr().err
+    assert run.trials.groupby("method").size().to_dict() == {"erm": 2, "vrex": 2}
+    assert "No trial has run since." in (run.summarize().path / "index.html").read_text()
+    with pytest.raises(InputError, match="graphs of the run: demo"):
+        search("texas", widen=True, out=tmp_path)
+
+
 def test_more_epochs_repeat_only_the_trials_that_met_the_limit(tmp_path):
     space = {"train.patience": [1, 100], "optim.lr": [0.01, 0.9], "backbone.hidden": 8}
     run = search(method="erm", trials=8, epochs=6, seeds=1, space=space, out=tmp_path)
