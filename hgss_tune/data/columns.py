@@ -30,6 +30,8 @@ class Numbers(_Column):
     """A gap gets the mean. If the sample has any, a second feature marks them."""
     dates: bool = False
     """Its numbers are seconds since 1970."""
+    day_first: bool | None = None
+    """Of dates with the year last. A few new rows may not show their order."""
 
     @classmethod
     def fitted(cls, name: str, sample: np.ndarray) -> Self:
@@ -90,13 +92,14 @@ Column = Annotated[Numbers | Categories | Matrix, Field(discriminator="kind")]
 
 
 class Headings(BaseModel):
-    """What an import's flags called its ids and its edges' ends. New tables are read alike."""
+    """What an import's flags said of ids, ends and decimals. New tables are read alike."""
 
     model_config = ConfigDict(frozen=True)
 
     id: str | None = None
     source: str | None = None
     target: str | None = None
+    decimal: str | None = None
 
 
 def blocks_of(features: FeatureMatrix, columns: Sequence[Column]) -> Iterator[FeatureMatrix]:

@@ -23,12 +23,17 @@ from hgss_tune.data.library import open_dataset, reopen_dataset
 from hgss_tune.data.raw import UNLABELLED
 from hgss_tune.data.tables.attributes import numbers_of, read_feature_file, say_of_gaps
 from hgss_tune.data.tables.edges import read_edges
-from hgss_tune.data.tables.nodes import node_ids, read_node_table, refuse_summary_rows
+from hgss_tune.data.tables.nodes import node_ids, read_node_table
+from hgss_tune.data.tables.numbers import whole_numbers
+from hgss_tune.data.tables.summary_rows import refuse_summary_rows
 from hgss_tune.data.tables.table import Dialect, Table, name_key
+from hgss_tune.data.tables.text import TEXT
 from hgss_tune.errors import InputError, listed, say
 from hgss_tune.graph import GraphArrays, adjacency_from_edges
 from hgss_tune.graph.features import FeatureMatrix, compact
 from hgss_tune.models.record import Inputs, ModelRecord
+
+_FAR = 20  # standard deviations
 
 
 class NewGraph(NamedTuple):
@@ -92,7 +97,8 @@ def _from_tables(nodes: Path, edges: Path, tables: Tables, inputs: Inputs) -> Ne
     features, asked = tables.features, tables.headings
     id_column = asked.id or inputs.headings.id
     wanted = [id_column or "id", *(column.name for column in _named(inputs))]
-    table = read_node_table(nodes, wanted, tables.dialect)
+    dialect = Dialect(tables.dialect.sep, tables.dialect.decimal or inputs.headings.decimal)
+    table = read_node_table(nodes, wanted, dialect)
     _require_columns(inputs, map(name_key, table.names), nodes)
     place_of_ids = _id_place(table, id_column, inputs)
     ids = node_ids(table, place_of_ids)
@@ -115,7 +121,7 @@ def _from_tables(nodes: Path, edges: Path, tables: Tables, inputs: Inputs) -> Ne
         raise InputError("The model was trained without --features. Leave it out.")
     encoded = _side_by_side(inputs, block)
     named = asked if asked.source or asked.target else inputs.headings
-    ends = read_edges(edges, ids, nodes, tables.dialect, named.source, named.target).ends
+    ends = read_edges(edges, ids, nodes, dialect, named.source, named.target).ends
     refuse_summary_rows(table, place_of_ids, ends, np.full(len(ids), UNLABELLED))
     return _graph(str(nodes), ends, encoded, ids.tolist(), inputs)
 
@@ -196,10 +202,18 @@ def _unnamed(given: FeatureMatrix, inputs: Inputs, source: object, width: int = 
 
 def _scaled(column: Numbers, values: np.ndarray) -> FeatureMatrix:
     say_of_gaps(column, values)
+    far = np.abs(values - column.mean) > _FAR * column.spread
+    if column.spread and not column.dates and 2 * far.sum() > len(far):
+        say(
+            f"Warning: most of the column {column.name!r} lies far from training's mean of "
+            f"{column.mean:g}, such as {values[far][0]:g}. Check its unit, and --decimal."
+        )
     return column.encode(values)
 
 
 def _one_hot(column: Categories, values: np.ndarray) -> FeatureMatrix:
+    if not pd.Index(values).isin(["", *column.values]).all():
+        values = _respelt(values, column.values)
     unseen = values[~pd.Index(values).isin(["", *column.values])]
     if len(unseen):
         say(
@@ -207,6 +221,14 @@ def _one_hot(column: Categories, values: np.ndarray) -> FeatureMatrix:
             f"training never saw: {listed([*map(repr, pd.unique(unseen))], 5)}. It counts as blank."
         )
     return column.encode(values)
+
+
+def _respelt(values: np.ndarray, known: Sequence[str]) -> np.ndarray:
+    """Other programs write True as true, and 1001 as 1001.0."""
+    given, theirs = (pd.Series(own, dtype=TEXT) for own in (values, known))
+    keys, their_keys = (whole_numbers(own).str.lower() for own in (given, theirs))
+    spelling = theirs.set_axis(their_keys)[~their_keys.duplicated(keep=False).to_numpy()]
+    return keys.map(spelling).fillna(given).to_numpy(object)
 
 
 def _id_place(table: Table, named: str | None, inputs: Inputs) -> int:

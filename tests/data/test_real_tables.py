@@ -76,6 +76,16 @@ EDGE_FILES = {
     "neo4j": csv(EDGES.set_axis([":START_ID", ":END_ID"], axis=1).assign(t="x").iloc[:, ::-1]),
     "small weights": rows(np.c_[ARCS, ARCS[:, 0] % 3 + 1]),
     "times called from and to": csv(EDGES.set_axis([*"uv"], axis=1).assign(to=2020, From=2019)),
+    "a hashtag first": csv(EDGES.assign(tag=["#ai", "x"] * 30)[["tag", "source", "target"]]),
+    "a hashtag on a cell's second line": csv(EDGES.assign(note="hello\n#ai")),
+    "a relation between": csv(
+        EDGES.assign(r=ARCS[:, 0] % 3 + 1)[["source", "r", "target"]].set_axis(
+            ["head", "relation", "tail"], axis=1
+        )
+    ),
+    "a weight first": "weight,u,v\n" + rows(np.c_[[1] * 60, ARCS]),
+    "attributes with a header": csv(EDGES.assign(attrs="{}")),
+    "csv.writer on Windows": ("# one\n# two\n" + rows(ARCS)).replace("\n", "\r\r\n"),
     "a title with commas": "Friends, May 2024, all\n" + csv(EDGES),
 }
 
@@ -92,6 +102,7 @@ NODE_FILES = {
     "commas in the header": csv(NODES, sep=";").replace(";x", ";x (a, b, c, d)"),
     "a title that has id": "Sorted by, id\n" + csv(NODES),
     "a comment as header": "# id label x\n" + rows(NODES.values, " "),
+    "the header twice": "# id,label,x\n" + csv(NODES),
     "a comment at the end": csv(NODES) + "# 30 rows\n",
 }
 
@@ -124,11 +135,36 @@ def test_containers(read, tmp_path):
     assert_is_the_graph(read(tmp_path / "n.tar.gz"))
 
 
+def test_typed_tables_get_the_same_checks(read, tmp_path):
+    path = tmp_path / "t.parquet"
+    for array, message in ((MATRIX, "adjacency matrix"), (ARCS.T, "2 × E")):
+        pd.DataFrame(array).rename(columns=str).to_parquet(path)
+        with pytest.raises(InputError, match=message):
+            read(edges=path)
+    NODES.assign(vector=[[1, 2]] * SIZE).to_parquet(path)
+    with pytest.raises(InputError, match="'vector' holds lists"):
+        read(path)
+    assert_is_the_graph(read(path, ignore=["vector"], dialect=Dialect(decimal=",")))
+    NODES.to_excel(tmp_path / "n.xlsx", index=False)
+    assert_is_the_graph(read(tmp_path / "n.xlsx", dialect=Dialect(decimal=",")))
+
+    (tmp_path / "parts").mkdir()
+    NODES[:9].assign(y=None).to_parquet(tmp_path / "parts" / "0.parquet", index=False)
+    NODES[9:].assign(y="a", z="b").to_parquet(tmp_path / "parts" / "1.parquet", index=False)
+    assert [column.name for column in read(tmp_path / "parts").columns] == [*"xyz"]
+
+
 def test_flags_settle_what_is_open(read):
     assert_is_the_graph(read(edges=rows(ARCS, ":"), dialect=Dialect(sep=":")))
     assert_is_the_graph(read(edges=rows(np.c_[1:61, ARCS[:, ::-1]]), source="3", target="2"))
     assert_is_the_graph(read(edges="b,a\n" + rows(ARCS[:, ::-1]), source="a", target="b"))
     assert_is_the_graph(read(rows(NODES.values, "\t"), id="1", label="2"))
+    assert_is_the_graph(read(id="1", label="2"))
+    assert read("1 2 0.5\n2 1 0.7\n3 2 0.1\n4 1 0\n", "1 2\n", id="1", label="2").node_ids == [
+        *"1234"
+    ]
+    spaced = NODES.assign(y="New York")
+    assert_is_the_graph(read(spaced, rows(ARCS, " "), dialect=Dialect(sep="space")))
     for decimal, group in (".,", ",."):
         grouped = NODES.assign(x=[f"{1000 * x:,.0f}".replace(",", group) for x in NODES.x])
         with pytest.raises(InputError, match="--decimal"):
@@ -161,7 +197,13 @@ OTHER_LAYOUTS = [
         "row 2.*adjacency list",
     ),
     ("n,u,v\n" + rows(np.c_[1:21, ARCS[:20]]), "row 2.*numbers the edges.*--source"),
-    ("weight,u,v\n" + rows(np.c_[[1] * 60, ARCS]), "'weight'.*--source"),
+    (
+        rows(ARCS[:, 1].reshape(-1, 2)[:, [0, 1, 1]] // [2, 1, 1] + [1, 0, 0]),
+        "row 1.*adjacency list",
+    ),
+    (csv(EDGES) + "#N/A,7\n", "row 62.*unknown node"),
+    ('u,v,a,b\n1,2,"open,x\n\n1,8,x,x\n2,3,x,close"\n', "row 2.*swallows the rows up to 5"),
+    ("weight,from x,y\n" + rows(np.c_[[1] * 60, ARCS]), "'weight'.*--source"),
     ("30 60\n" + rows(ARCS[::-1], " "), "row 1.*counts the nodes"),
     ("%%MatrixMarket\n30 30 60\n" + rows(np.c_[ARCS, [1] * 60], " "), "row 2.*counts the nodes"),
     ("30\t12\n" + rows(ARCS, "\t"), "row 1.*counts the nodes"),
@@ -180,6 +222,15 @@ def test_other_layouts_are_refused_by_name(read, edges, message):
 def test_a_summary_row_is_refused(read, name):
     with pytest.raises(InputError, match=f"row 32.*'{name}' looks like a row of sums or means"):
         read(f"{csv(NODES)}{name},,1.3\n")
+
+
+def test_a_node_that_is_only_called_like_a_summary_stays(read, capsys):
+    assert read(f"{csv(NODES)}guest,,0.75\n").node_ids[-1] == "guest"
+    assert "'guest' has no edge" in capsys.readouterr().err
+    words = "id,label,x\ncat,a,1\ndog,b,2\nfox,a,4\nelk,b,9\n"
+    assert read(f"{words}mean,,6\n", "cat,dog\n").node_ids[-1] == "mean"
+    with pytest.raises(InputError, match="'mean' looks like a row of sums"):
+        read(f"{words}mean,,4.0\n", "cat,dog\n")
 
 
 @pytest.mark.parametrize("word", ["Unknown", "<unk>", "n/a", "no_label", "?", "-1.0", "-999", "99"])
@@ -249,6 +300,27 @@ def test_a_model_reads_new_gaps_dates_and_ends_as_its_import_did(cache, tmp_path
         csv(nodes.assign(day=[f"{n} Jan 2024" for n in IDS]), sep=";", decimal=",")
     )
     pd.testing.assert_frame_equal(model.predict(**paths), model.predict(), atol=1e-6)
+
+
+def test_a_model_settles_a_few_ambiguous_rows_as_its_import_did(cache, tmp_path, capsys):
+    days = [f"{n}/02/2023" if n < 29 else "01/03/2023" for n in IDS]
+    nodes = NODES.assign(x=[f"{n}.000" if n < 20 else "900" for n in IDS], day=days, on=IDS > 3)
+    paths = {"nodes": tmp_path / "n.csv", "edges": tmp_path / "e.csv"}
+
+    def write(nodes, edges="1,2\n"):
+        paths["nodes"].write_text(csv(nodes))
+        paths["edges"].write_text(edges)
+
+    write(nodes, csv(EDGES))
+    flags = "--id", "id", "--label", "label", "--decimal", ","
+    call("data", "import", "g", "--nodes", paths["nodes"], "--edges", paths["edges"], *flags)
+    model = search("g", method="erm@mlp", trials=1, epochs=3, seeds=1, out=tmp_path / "run").model()
+    write(nodes[:9].assign(on=nodes.on.astype(str).str.lower()))
+    pd.testing.assert_frame_equal(model.predict(**paths), model.predict()[:9], atol=1e-6)
+    assert "lies far" not in capsys.readouterr().err
+    write(nodes[:9].assign(x=10**7))
+    model.predict(**paths)
+    assert "'x' lies far from training's mean" in capsys.readouterr().err
 
 
 def test_a_refusal_leaves_the_earlier_import_and_few_edges_get_a_warning(cache, tmp_path):

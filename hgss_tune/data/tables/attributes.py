@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from hgss_tune.data.columns import Categories, Column, Numbers
 from hgss_tune.data.formats.arrays import checked_features, reading
-from hgss_tune.data.tables.dates import are_dates, read_times
+from hgss_tune.data.tables.dates import Times, are_dates, read_times
 from hgss_tune.data.tables.numbers import are_numbers, is_gap, plain_numbers, read_numbers
 from hgss_tune.data.tables.table import Table
 from hgss_tune.errors import InputError, listed, say
@@ -40,7 +40,9 @@ def fitted_columns(
 
 def numbers_of(table: Table, place: int, column: Numbers) -> np.ndarray:
     """Of a new table, in a column that is known."""
-    return _dates(table, place) if column.dates else read_numbers(table, place)
+    if column.dates:
+        return _dates(table, place, column.day_first).values
+    return read_numbers(table, place)
 
 
 def say_of_gaps(column: Numbers, values: np.ndarray) -> None:
@@ -66,8 +68,9 @@ def _fitted(
         return Categories(name=name, values=()), np.full(len(cells), "", object)
     if not as_text and are_dates(stated.iloc[:100]) and are_dates(stated):
         try:
-            seconds = _dates(table, place)
-            return Numbers.fitted(name, seconds[sample]).model_copy(update={"dates": True}), seconds
+            seconds, _, day_first = _dates(table, place)
+            dates = {"dates": True, "day_first": day_first}
+            return Numbers.fitted(name, seconds[sample]).model_copy(update=dates), seconds
         except InputError as error:
             say(f"Warning: {error} Until then, the column counts as text.")
     elif not as_text and are_numbers(stated):
@@ -77,7 +80,7 @@ def _fitted(
     return Categories.fitted(name, words[sample]), words
 
 
-def _dates(table: Table, place: int) -> np.ndarray:
+def _dates(table: Table, place: int, day_first: bool | None = None) -> Times:
     """Seconds since 1970, and NaN in a gap."""
     cells = table.columns[place]
     distinct = cells[~is_gap(cells)].drop_duplicates()
@@ -85,8 +88,11 @@ def _dates(table: Table, place: int) -> np.ndarray:
     def refuse(bad: pd.Series, problem: str) -> None:
         table.refuse(place, cells.isin(distinct[bad]), problem)
 
-    seconds = read_times(distinct, refuse, as_dates=True).values if len(distinct) else np.empty(0)
-    return np.append(seconds, np.nan)[pd.Index(distinct).get_indexer(cells)]
+    times = (
+        read_times(distinct, refuse, True, day_first) if len(distinct) else Times(np.empty(0), True)
+    )
+    places = pd.Index(distinct).get_indexer(cells)
+    return times._replace(values=np.append(times.values, np.nan)[places])
 
 
 def check_width(source: object, columns: Sequence[Column]) -> None:

@@ -18,6 +18,8 @@ def refuse_other_layouts(
     path: Path, lines: dict[int, list[str]], known: set[str], nodes: int
 ) -> None:
     """From the first lines. `known` are their cells that name a node."""
+    if not lines:
+        return
     rows = [[cell for cell in cells if cell] for cells in lines.values()]
     where, width = f"{path}, row {min(lines)}", max(map(len, lines.values()))
     zeros = [
@@ -46,7 +48,19 @@ def refuse_other_layouts(
         raise _adjacency_list(where)
 
 
-def refuse_three_node_columns(table: Table, share_of_nodes: Callable[[int], float]) -> None:
+def paired_names(names: list[str]) -> tuple[int, int] | None:
+    """The first two columns that are called alike, as node1 and node2 or u and v are."""
+    seen: dict[str, int] = {}
+    for place, name in enumerate(map(name_key, names)):
+        stem = re.sub(r"\d|\b[abijuv]\b|head|tail|left|right|first|second", "*", name)
+        if "*" in stem and not name.isdecimal() and seen.setdefault(stem, place) != place:
+            return seen[stem], place
+    return None
+
+
+def refuse_three_node_columns(
+    table: Table, share_of_nodes: Callable[[int], float], nodes: int
+) -> None:
     """A third column of small numbers may be weights, so it takes more than that."""
     if len(table.names) < 3 or len(table.columns[0]) < 4 or share_of_nodes(2) < 1:
         return
@@ -58,8 +72,17 @@ def refuse_three_node_columns(table: Table, share_of_nodes: Callable[[int], floa
             "the ends with --source and --target."
         )
     varied = 2 * third.nunique() > max(second.nunique(), 5)
-    if first.is_unique and varied and name_key(table.names[2]) not in _NO_ENDS:
+    if not varied or name_key(table.names[2]) in _NO_ENDS:
+        return
+    unnamed = all(map(str.isdecimal, table.names))
+    lists = unnamed or paired_names(table.names) or name_key(table.names[0]) == "id"
+    if lists and (first.is_unique or len(table.columns[0]) == nodes):
         raise _adjacency_list(where)
+    if first.is_unique or third.nunique() > 2 * min(first.nunique(), second.nunique()):
+        say(
+            f"Warning: {table.path}: the column {table.names[2]!r} also holds node ids. If the "
+            "ends are not the first two columns, name them with --source and --target."
+        )
 
 
 def refuse_count_line(table: Table, nodes: int) -> None:
@@ -73,11 +96,15 @@ def refuse_count_line(table: Table, nodes: int) -> None:
     ordered = len(numbers) >= _FEWEST_SORTED and numbers.is_monotonic_increasing
     where = f"{table.path}, row {table.columns[0].index[0]}: {' '.join(first)[:80]!r}"
     if str(len(rest)) in first[1:] or (ordered and numbers.iloc[0] < nodes):
-        raise InputError(
-            f"{where} looks like a line that counts the nodes and edges. Remove it or, if it is an "
-            "edge, begin the file with a header such as source,target."
-        )
+        raise count_line(where)
     say(f"Warning: {where} is read as an edge. If it counts the nodes and edges, remove it.")
+
+
+def count_line(where: str) -> InputError:
+    return InputError(
+        f"{where} looks like a line that counts the nodes and edges. Remove it or, if it is an "
+        "edge, begin the file with a header such as source,target."
+    )
 
 
 def _adjacency_list(where: str) -> InputError:

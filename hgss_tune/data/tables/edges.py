@@ -17,11 +17,12 @@ from hgss_tune.data.tables.table import Dialect, Table, name_key, read_table
 from hgss_tune.data.tables.text import SPACES, TEXT, Layout, Preview
 from hgss_tune.errors import InputError, listed, say
 
-_KIND = " ?(node|vertex|user|account)? ?(id|name)?"
+_KIND = " ?(node|vertex|user|account)? ?(id|idx|index|name)?"
 _SOURCE = re.compile(f"(source|src|from){_KIND}|:?start ?(id|node)")
 _TARGET = re.compile(f"(target|tgt|dst|dest|destination|to){_KIND}|:?end ?(id|node)")
 # After an edge's ends, networkx writes its attributes as a Python dict.
-_ATTRIBUTES = r"[ \t,;]\{('.*)?\}[ \r]*$"
+_ATTRIBUTES = r"[ \t,;]\{('.*)?\} *$"
+_EXCEL_ERROR = r"N/A|[A-Z/0]+[!?]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +82,10 @@ def read_edges(
             f"{path} needs two columns, the ends of each edge, and it has {table.names}. If they "
             "are separated in an unusual way, set --sep."
         )
+    if not (table.layout or asked or _named_ends(table.names)):
+        first = pd.concat([own.iloc[:500] for own in table.columns], axis=1)
+        lines = dict(zip(first.index, first.to_numpy().tolist(), strict=True))
+        edge_layouts.refuse_other_layouts(path, lines, nodes.among({"": lines}), len(ids))
     columns = (table.find(asked[0]), table.find(asked[1])) if asked else _ends(table, nodes)
     if columns[0] == columns[1]:
         raise InputError("--source and --target must name different columns.")
@@ -109,7 +114,7 @@ def _named_ends(names: list[str]) -> tuple[int, int] | None:
 
 
 def _ends(table: Table, nodes: _Nodes) -> tuple[int, int]:
-    """Those that are called so and hold nodes, or else the first two."""
+    """Those that are called so and hold nodes, or else the first two that could be."""
 
     def share_of_nodes(column: int) -> float:
         cells = table.columns[column].iloc[:10_000]
@@ -119,7 +124,12 @@ def _ends(table: Table, nodes: _Nodes) -> tuple[int, int]:
     named = _named_ends(table.names)
     if named and (sorted(named) == [0, 1] or min(map(share_of_nodes, named)) > 0.5):
         return named
-    edge_layouts.refuse_three_node_columns(table, share_of_nodes)
+    pair = edge_layouts.paired_names(table.names)
+    if pair and pair != (0, 1) and min(map(share_of_nodes, pair)) == 1:
+        variety = [column.iloc[:10_000].nunique() for column in table.columns[: pair[1] + 1]]
+        if 2 * min(variety[:2]) < min(variety[place] for place in pair):
+            return pair
+    edge_layouts.refuse_three_node_columns(table, share_of_nodes, len(nodes.ids))
     return 0, 1
 
 
@@ -127,9 +137,15 @@ def _layout(path: Path, nodes: _Nodes, asked: list[str], seen: Preview) -> Layou
     """The separator is the one under which most lines name two nodes."""
     known, ids = nodes.among(seen), nodes.ids
     marks = "".join(mark for mark in "#%" if not ids.str.startswith(mark).any())
+    comment = f"[{marks}](?!{_EXCEL_ERROR}).*" if marks else ""
 
     def is_comment(cells: list[str]) -> bool:
-        return cells[0].startswith(tuple(marks))
+        """A row may also begin with a hashtag, before its ends."""
+        tag = re.fullmatch(r"[#%]\w+", cells[0]) and cells[0][1:] not in known
+        tagged = (
+            tag and len(cells) > 2 and len(known & {*cells}) > 1 and not cells[0][1:].isdecimal()
+        )
+        return bool(comment and re.match(comment, cells[0]) and not tagged)
 
     def score(mark: str) -> tuple[int, bool]:
         lines = [cells for cells in seen[mark].values() if not is_comment(cells)]
@@ -158,10 +174,12 @@ def _layout(path: Path, nodes: _Nodes, asked: list[str], seen: Preview) -> Layou
         row,
     )
 
-    noise = [f"^[{marks}].*$"] * bool(marks)
-    if any(re.search(_ATTRIBUTES, mark.join(lines[own])) for own in rows[:2]):
-        noise.append(_ATTRIBUTES)
-    elif not asked and not _named_ends(lines[row]):
+    if next(iter(lines.values()))[0].startswith("%%MatrixMarket") and len(lines[row]) > 2:
+        raise edge_layouts.count_line(f"{path}, row {row}")
+    has_attributes = bool(re.search(_ATTRIBUTES, mark.join(lines[row]))) or (
+        len(lines[row]) == 2 and any(re.search(_ATTRIBUTES, mark.join(lines[r])) for r in rows[:2])
+    )
+    if not (has_attributes or asked or _named_ends(lines[row])):
         edge_layouts.refuse_other_layouts(
             path, {r: lines[r] for r in rows if r >= row}, known, len(ids)
         )
@@ -179,14 +197,20 @@ def _layout(path: Path, nodes: _Nodes, asked: list[str], seen: Preview) -> Layou
         names = next(
             (own for own in comments[-1:] if not re.fullmatch(NUMBER, "".join(own[-1:]))), None
         )
-    pattern = f"(?m){'|'.join(noise)}".encode() if noise else None
+    named = _named_ends(lines[row])
+    first_is_end = (
+        {"0", "1", name_key(lines[row][0])} & {*map(name_key, asked)}
+        if asked
+        else not named or 0 in named
+    )
     return Layout(
         row,
         mark,
         header,
         names,
-        pattern,
-        recognised=bool(_named_ends(lines[row]) or (asked and header)),
+        comment if first_is_end else "",
+        _ATTRIBUTES * has_attributes,
+        recognised=bool(named or (asked and header)),
     )
 
 

@@ -24,11 +24,12 @@ Sheets = dict[str, bytes]
 """UTF-8 text. A workbook has one for each sheet, with commas between its cells."""
 
 
-def read_file(path: Path) -> Sheets | pd.DataFrame:
+def read_file(path: Path, decimal: str) -> Sheets | pd.DataFrame:
+    """A workbook's true numbers are written with `decimal`, as its text cells are."""
     if path.is_dir():
-        return _typed(path, pyarrow.dataset.dataset(path, format="parquet", partitioning="hive"))
+        return _typed(path, _parquet_folder(path))
     if path.suffix.lower() in _WORKBOOKS:
-        return _workbook(path)
+        return _workbook(path, decimal)
     with _unpacked(path) as file:
         kind = _TYPED.get(file.read(4))
         _check_size(path, file, is_text=kind is None)
@@ -122,7 +123,16 @@ def _checked_text(path: Path, content: bytes) -> bytes:
             f"{path}, row {row}: this is not UTF-8 text. Save the table with the encoding UTF-8 "
             "(in Excel, as 'CSV UTF-8'). A workbook or an archive needs its usual file suffix."
         )
+    for ending in (b"\r\r\n", b"\r\n", b"\r"):  # the first is csv.writer's, on Windows
+        content = content.replace(ending, b"\n")
     return content.removeprefix("\ufeff".encode())
+
+
+def _parquet_folder(path: Path) -> pyarrow.dataset.Dataset:
+    """With the columns of all its parts, where pyarrow would take those of the first."""
+    parts = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
+    schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
+    return parts.replace_schema(pa.unify_schemas(schemas, promote_options="permissive"))
 
 
 def _typed(path: Path, table: pyarrow.dataset.Dataset) -> pd.DataFrame:
@@ -139,13 +149,19 @@ def _typed(path: Path, table: pyarrow.dataset.Dataset) -> pd.DataFrame:
     return table.to_table().to_pandas(types_mapper=pd.ArrowDtype)
 
 
-def _workbook(path: Path) -> Sheets:
+def _workbook(path: Path, decimal: str) -> Sheets:
     if is_zipfile(path):
         _fits(path, sum(own.file_size for own in ZipFile(path).infolist()))
     sheets = pd.read_excel(
         path, None, header=None, dtype=object, na_filter=False, engine="calamine"
     )
+
+    def written(cell: object) -> str:
+        return str(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)
+
     texts = {
-        name: own.to_csv(header=False, index=False) for name, own in sheets.items() if own.size
+        name: own.map(written).to_csv(header=False, index=False, lineterminator="\n")
+        for name, own in sheets.items()
+        if own.size
     }
     return {name: text.encode() for name, text in texts.items()} or {"": b""}

@@ -14,7 +14,8 @@ from hgss_tune.data.splits import PARTS, Part
 from hgss_tune.data.tables.attributes import fitted_columns, read_feature_file
 from hgss_tune.data.tables.edges import read_edges
 from hgss_tune.data.tables.labels import read_labels, without
-from hgss_tune.data.tables.nodes import node_ids, read_node_table, refuse_summary_rows
+from hgss_tune.data.tables.nodes import node_ids, read_node_table
+from hgss_tune.data.tables.summary_rows import refuse_summary_rows
 from hgss_tune.data.tables.suspicions import warn_of
 from hgss_tune.data.tables.table import Dialect, Table, name_key
 from hgss_tune.data.tables.timeline import read_timeline, stages
@@ -115,7 +116,12 @@ def read_tables(
         [column for column, _ in encoded],
         () if arrivals is None else stages(arrivals, ends, dated),
         _environments(table, at["environment"], may_train) if "environment" in at else None,
-        headings=Headings(id=table.names[at["id"]], source=roles.source, target=roles.target),
+        headings=Headings(
+            id=table.names[at["id"]],
+            source=roles.source,
+            target=roles.target,
+            decimal=dialect.decimal,
+        ),
     )
 
 
@@ -139,6 +145,11 @@ def _feature_table(table: Table, at: Iterable[int], roles: Roles) -> tuple[Table
         say(f"Ignored: {listed([repr(table.names[place]) for place in sorted(ignored - taken)])}.")
     # By name, so that moving a column changes nothing.
     others = {*range(len(table.names))} - taken - ignored
+    for name in table.nested & {table.names[place] for place in others}:
+        raise InputError(
+            f"{table.path}: column {name!r} holds lists or records, not one value per cell. Name "
+            "it with --ignore, and pass vectors of numbers with --features."
+        )
     ordered = sorted(others, key=lambda place: (name_key(table.names[place]), place))
     return table.keeping(ordered).without_row_numbers(), {table.names[place] for place in texts}
 

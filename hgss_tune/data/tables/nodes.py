@@ -1,22 +1,20 @@
 """The node table: where it begins, and which of its rows are nodes."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from hgss_tune.data.tables.numbers import whole_numbers
+from hgss_tune.data.tables.numbers import GAP, NUMBER, whole_numbers
 from hgss_tune.data.tables.table import Dialect, Table, name_key, read_table
 from hgss_tune.data.tables.text import SPACES, Layout, Preview
 from hgss_tune.errors import InputError
 
-_SUMMARY = (
-    r"(?i:(grand |sub)?totals?|sum|summe|gesamt|average|avg\.?|mean|median|std|stdev|count|"
-    r"overall):?"
-)
+_Line = tuple[str, int, list[str]]
+"""A separator, a row and its cells."""
 
 
 def read_node_table(path: Path, wanted: Collection[str], dialect: Dialect) -> Table:
@@ -46,44 +44,44 @@ def node_ids(table: Table, column: int) -> pd.Series:
     return ids
 
 
-def refuse_summary_rows(table: Table, column: int, ends: np.ndarray, labels: np.ndarray) -> None:
-    """Such a row has no edge, and no label but, if labels are numbers, their sum or mean."""
-    ids = table.columns[column]
-    suspects = ids.str.fullmatch(_SUMMARY).to_numpy(bool, copy=True)
-    numbered = ids.str.fullmatch(r"\d+").to_numpy(bool)
-    suspects[-1] |= len(ids) > 10 and numbered[:-1].all() and not numbered[-1]
-    for node in np.flatnonzero(suspects):
-        if node not in ends and (labels[node] < 0 or (labels == labels[node]).sum() == 1):
-            problem = "looks like a row of sums or means, not a node; remove it"
-            table.refuse(column, ids == ids.iloc[node], problem)
-
-
 def _layout(wanted: set[str], seen: Preview) -> Layout:
     """The first line with the most of the wanted names. A title may hold some of them too."""
 
     def names(cells: list[str]) -> set[str]:
-        plain = {*map(name_key, cells)}
-        is_data = all(map(str.isdecimal, cells)) and cells != [*map(str, range(len(cells)))]
-        return set() if is_data else wanted & (plain | {name_key(cells[0].lstrip("#"))})
+        return wanted & {*map(name_key, cells), name_key(cells[0].lstrip("#"))}
+
+    def fit(line: _Line) -> tuple[int, ...]:
+        mark, row, cells = line
+        found = len(cells) > 1 and len(names(cells))
+        return found, mark != SPACES, not cells[0].startswith("#"), -row, len(cells)
 
     lines = [(mark, row, cells) for mark in seen for row, cells in seen[mark].items() if cells]
-    mark, row, cells = max(
-        lines,
-        key=lambda own: (
-            len(own[2]) > 1 and len(names(own[2])),
-            own[0] != SPACES,
-            -own[1],
-            len(own[2]),
-        ),
-    )
+    mark, row, cells = max(lines, key=fit)
     by_place = all(map(str.isdecimal, wanted))
-    if len(names(cells)) < (len(wanted) if by_place else 1):
+    if by_place or not names(cells):
         lines = [own for own in lines if any(own[2]) and not own[2][0].startswith("#")] or lines
         mark, row, cells = max(lines, key=lambda own: (len(own[2]) > 1, own[0] != SPACES, -own[1]))
-        return Layout(row, mark, header=not by_place, recognised=False)
+        below = [own for later, own in seen[mark].items() if later > row]
+        header = not by_place or _is_header(cells, below, wanted)
+        return Layout(row, mark, header, recognised=by_place and header)
     if cells[0] == "#" and mark == SPACES:  # "# id label"
         later = min((own for own in seen[mark] if own > row), default=row + 1)
         return Layout(later, mark, header=False, names=cells[1:])
     if cells[0].startswith("#") and name_key(cells[0].lstrip("#")) in wanted:
         return Layout(row, mark, names=[cells[0].lstrip("# ")])
     return Layout(row, mark)
+
+
+def _is_header(cells: list[str], below: list[list[str]], places: set[str]) -> bool:
+    """Of a table whose columns are asked for by number, which pandas also uses as names."""
+    named = [cell for cell in cells if cell]
+    if named == [*map(str, range(len(named)))]:
+        return places <= {*named} and places != {"1"}
+
+    def is_number(cell: str) -> bool:
+        return bool(re.fullmatch(f"(?:{NUMBER}|{GAP})", cell))
+
+    columns = zip(*(own for own in below if len(own) == len(cells)), strict=True)
+    over_numbers = (all(map(is_number, own)) for own in columns)
+    words = not any(cell and is_number(cell) for cell in cells)
+    return words and ("id" in map(name_key, cells) or any(over_numbers))

@@ -50,6 +50,8 @@ class Table:
     layout: Layout | None = None
     """Of a text table."""
     decimal: str | None = None
+    nested: frozenset[str] = frozenset()
+    """Columns of a typed table that hold lists or the like. Their cells are left blank."""
 
     def refuse(self, column: int, bad: pd.Series | np.ndarray, problem: str) -> None:
         """Raise an InputError for the first cell marked `bad`, if there is one."""
@@ -93,9 +95,9 @@ def name_key(name: str) -> str:
 
 def read_table(path: Path, find_layout: Callable[[Preview], Layout], dialect: Dialect) -> Table:
     with reading(path, "a text, Excel, Parquet or Feather table"):
-        content = read_file(path)
+        content = read_file(path, dialect.decimal or ".")
         if isinstance(content, pd.DataFrame):
-            return _typed(path, content)
+            return _typed(path, content, dialect.decimal)
     is_workbook = "" not in content
     separator = "," if is_workbook else dialect.separator
     sheet = _sheet(path, content, find_layout) if is_workbook else content[""]
@@ -117,30 +119,31 @@ def _sheet(path: Path, sheets: Sheets, find_layout: Callable[[Preview], Layout])
     if len(names := [name for name, sheet in sheets.items() if fits(sheet)]) != 1:
         raise InputError(
             f"{path} has the sheets {listed([*map(repr, sheets)])}, and {len(names) or 'none'} of "
-            "them have the expected header. Save the right one as a file of its own."
+            "them have the expected header. Name its columns with --id and --label, or with "
+            "--source and --target, or save the right sheet as a file of its own."
         )
     return sheets[names[0]]
 
 
-def _typed(path: Path, frame: pd.DataFrame) -> Table:
+def _typed(path: Path, frame: pd.DataFrame, decimal: str | None) -> Table:
     # pandas stores an index last, or in the metadata alone. Put it first, as in its CSV files.
     if frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex):
         names = ["" if name is None or name in frame else name for name in frame.index.names]
         frame = frame.reset_index(names=names, allow_duplicates=True)
     rows = pd.RangeIndex(1, len(frame) + 1)
-    columns = []
+    columns, nested = [], set()
     for name, column in frame.items():
         values = pa.array(column)
         if pa.types.is_nested(values.type):
-            raise InputError(
-                f"{path}: column {name!r} holds {values.type}, not one value per cell. Pass "
-                "vectors of numbers with --features."
-            )
+            nested.add(_tidy(str(name)))
+            values = pa.nulls(len(values))
         cells = _tidied(pd.Series(values.cast(pa.large_string()).fill_null(""), rows, TEXT))
-        is_float = pa.types.is_floating(values.type)
-        columns.append(cells.replace("nan", "") if is_float else cells)
+        if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
+            cells = cells.replace("nan", "").str.replace(".", decimal or ".")
+        columns.append(cells)
     filled = np.any([(column != "").to_numpy(bool) for column in columns], axis=0)
-    table = Table(path, [_tidy(str(name)) for name in frame], [own[filled] for own in columns])
+    names = [_tidy(str(name)) for name in frame]
+    table = Table(path, names, [own[filled] for own in columns], None, decimal, frozenset(nested))
     for place, column in enumerate(table.columns):
         problem = f"is longer than the limit of {MOST_CELL:,} characters"
         table.refuse(place, column.str.len() > MOST_CELL, problem)

@@ -31,8 +31,10 @@ class Layout(NamedTuple):
     header: bool = True
     names: list[str] | None = None
     """From a comment above a table that has no header."""
-    noise: bytes | None = None
-    """A pattern of what is to be left out, such as comments."""
+    comments: str = ""
+    """A pattern of the lines to leave out."""
+    trailer: str = ""
+    """A pattern of what to leave out at the end of each line."""
     recognised: bool = True
 
 
@@ -52,17 +54,19 @@ def preview(path: Path, content: bytes, separator: str | None) -> Preview:
             lines[row], size = line.rstrip("\n"), size + len(line)
     if not lines:
         raise InputError(f"{path} is empty.")
-    check_columns(path, 1 + max(line.count(mark) for line in lines.values() for mark in ",;\t"))
-    given = separator and any(len(_split(path, *own, separator)) > 1 for own in lines.items())
-    marks = [separator] if given and separator else SEPARATORS
+    check_columns(path, 1 + min(max(map(line.count, ",;\t")) for line in [*lines.values()][-3:]))
+    marks = [separator] if separator and _separates(separator, [*lines.values()]) else SEPARATORS
     return {mark: {row: _split(path, row, lines[row], mark) for row in lines} for mark in marks}
 
 
 def read_cells(path: Path, content: bytes, layout: Layout, seen: Preview) -> Cells:
-    content = content if b"\n" in content else content.replace(b"\r", b"\n")
     body = content.split(b"\n", layout.row - 1)[-1]
-    if layout.noise:
-        body = re.sub(layout.noise, b"", body)
+    if layout.comments:
+        body = _without_comments(path, body, layout)
+    if layout.trailer:
+        body = re.sub(f"(?m){layout.trailer}".encode(), b"", body)
+    if not body.strip():
+        raise InputError(f"{path} has a header but no rows.")
     columns = _parsed(path, body.replace(b"\0", _NUL.encode()), layout)
     if b"\0" in body:
         columns = [column.str.replace(_NUL, "\0") for column in columns]
@@ -85,6 +89,32 @@ def read_cells(path: Path, content: bytes, layout: Layout, seen: Preview) -> Cel
     kept = _whole_rows(lines, columns, width, breaks == 0)
     names = names if names and len(names) == width else [*map(str, range(1, width + 1))]
     return Cells(names, [column[kept] for column in columns[:width]])
+
+
+def _separates(mark: str, lines: list[str]) -> bool:
+    rows = [line for line in lines if line[0] not in "#%"] or lines
+    if mark != SPACES:
+        return 2 * sum(mark in line for line in rows) >= len(rows)
+    return not any(mark not in rows[0] and all(own in line for line in rows) for own in ",;|")
+
+
+def _without_comments(path: Path, body: bytes, layout: Layout) -> bytes:
+    """A line inside a quoted cell is none."""
+    if not re.search(f"\n{layout.comments}".encode(), body):
+        return body
+    skipped = []
+
+    def kept(found: re.Match[bytes]) -> bytes:
+        if not found[1]:
+            skipped.append(found.start())
+        return found[1] or b""
+
+    quoted = r'''(?<![^\n\t ,;|])"[^"]*+(?:""[^"]*+)*+"'''
+    cleaned = re.sub(f"(?m)({quoted})|^{layout.comments}".encode(), kept, body)
+    if skipped:
+        row = layout.row + body.count(b"\n", 0, skipped[0])
+        say(f"{path}: skipped {len(skipped):,} comment(s), the first in row {row}.")
+    return cleaned
 
 
 def _split(path: Path, row: int, line: str, separator: str) -> list[str]:
@@ -116,7 +146,7 @@ class _LineReader:
         place = row - self.layout.row
         if place >= len(self._lines) - 1:
             self._lines = self._body.split(b"\n", -1 if place > 2000 else 4000)
-        return self._lines[place].decode().rstrip("\r") if place < len(self._lines) else ""
+        return self._lines[place].decode() if place < len(self._lines) else ""
 
     def cells(self, row: int) -> list[str]:
         return _split(self.path, row, self.text(row).replace("\r", " "), self.layout.separator)
@@ -149,7 +179,9 @@ def _parsed(path: Path, body: bytes, layout: Layout) -> list[pd.Series]:
             raise InputError(
                 f"{path}{where}: a quotation mark is never closed. Remove it, or double it."
             ) from None
-        return [frame.pop(name).iloc[1:].astype(TEXT) for name in list(frame)]
+        objects = [column for _, column in frame.items()][::-1]
+        del frame  # so that each column's Python strings go as soon as it is converted
+        return [objects.pop().iloc[1:].astype(TEXT) for _ in range(len(objects))]
 
 
 def _has_row_names(lines: _LineReader, rows: list[int], width: int) -> bool:
@@ -165,19 +197,25 @@ def _refuse_swallowed_rows(path: Path, columns: list[pd.Series], width: int, mar
     """Between two stray quotes lie whole rows, each with the usual number of separators."""
     for place, column in enumerate(columns[:width]):
         spanning = column[column.str.contains("\n")]
-        shapes = ([line.count(mark) for line in cell.split("\n")] for cell in spanning)
-        if (
-            len(spanning)
-            and width > 1
-            and all(
-                own == [width - 1 - place, *[width - 1] * (len(own) - 2), place] for own in shapes
-            )
-        ):
-            row, more = spanning.index[0], spanning.iloc[0].count("\n")
+        shapes = ([line.count(mark) for line in cell.split("\n") if line] for cell in spanning)
+        swallowed = np.array([_rows_swallowed(own, place, width) for own in shapes], int)
+        # A single short text may have that shape by chance.
+        if swallowed.any() and (swallowed.all() or swallowed.max() > 3):
+            row, cell = spanning.index[swallowed.argmax()], spanning.iloc[swallowed.argmax()]
+            more = cell.count("\n")
             raise InputError(
                 f"{path}, row {row}: a quotation mark opens a cell that swallows the rows up to "
                 f"{row + more}. Remove the mark, or put the cell in quotes and double it."
             )
+
+
+def _rows_swallowed(separators: list[int], place: int, width: int) -> int:
+    """From the count on each line of a cell. The quote may close in a later column."""
+    if width < 2 or len(separators) < 2:
+        return 0
+    first, *between, last = separators
+    whole = first == width - 1 - place and {*between} <= {width - 1} and place <= last < width
+    return whole * (len(between) + 1)
 
 
 def _whole_rows(
