@@ -42,6 +42,11 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([^)#]+)", PAGES[0].read_text()))
+    assert {page.name for page in PAGES[1:]} <= linked
+
+
 @pytest.mark.parametrize(("page", "flag"), [("search-spaces", "--space"), ("studies", "--study")])
 def test_the_example_files_are_accepted(page, flag, tmp_path):
     example = re.search(r"```toml\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL)

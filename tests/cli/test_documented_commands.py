@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch_geometric.data import Data
 
+from hgss_tune.api import check_plugin
 from tests.cli.test_docs import PAGES
 from tests.commands import call
 from tests.pyg_data import made_data
@@ -14,6 +15,7 @@ from tests.pyg_data import made_data
 PROGRAMS = {
     "python launch/tune.py": "search",
     "python -m analysis.summarize": "summarize",
+    "hgss-summarize": "summarize",
     "hgss-tune": "",
 }
 STAND_INS = {"pokec": "texas", "penn94": "cornell", "genius": "wisconsin", "actor": "cornell"}
@@ -52,9 +54,14 @@ def python_example(name, place=0):
     return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)[place]
 
 
+def brief(example):
+    return re.sub(r"trials=\d+", "trials=1, epochs=2, seeds=1", example)
+
+
 def test_every_command_runs(mirror, registries, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "my_model.py").write_text(python_example("plugins"))
+    (tmp_path / "my_method.py").write_text(python_example("compare"))
     exec(python_example("future"), {})
     nodes = [f"u{i},{'seller' if i % 2 else 'buyer'},{20 + i},Oslo" for i in range(40)]
     (tmp_path / "nodes.csv").write_text("\n".join(["user,role,age,city", *nodes]))
@@ -70,6 +77,18 @@ def test_every_command_runs(mirror, registries, tmp_path, monkeypatch):
         call(*scaled_down(words), executor="ray" if "--dry-run" in words else "inline")
 
 
+def test_the_method_to_compare_keeps_the_contract(tmp_path):
+    (tmp_path / "my_method.py").write_text(python_example("compare"))
+    check_plugin("logit-decay", plugin=tmp_path / "my_method.py")
+
+
+def test_the_readmes_first_example_gives_a_verdict(mirror, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(brief(python_example("README")), names)
+    assert list(names["results"].comparisons.method) == ["hei"]
+
+
 def test_the_import_example_runs():
     ring = torch.stack([torch.arange(40), torch.arange(1, 41) % 40])
     data = Data(x=torch.eye(40), edge_index=ring, y=torch.arange(40) % 2)
@@ -80,7 +99,7 @@ def test_the_import_example_runs():
 @pytest.mark.parametrize(("page", "place"), [("README", 1), ("pyg", 0), ("pyg", 1), ("models", 0)])
 def test_the_examples_with_a_data_run(page, place, registries, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    example = re.sub(r"trials=\d+", "trials=1, epochs=2, seeds=1", python_example(page, place))
+    example = brief(python_example(page, place))
     names = {"__name__": "__main__", "data": made_data(), "new_data": made_data(1, 30)}
     exec(example, names)
     assert "predictions" not in example or len(names["predictions"]) == 30
