@@ -22,14 +22,23 @@ STAND_INS = {"pokec": "texas", "penn94": "cornell", "genius": "wisconsin", "acto
 TINY = ["--trials", "1", "--epochs", "2", "--seeds", "1"]
 
 
+def code_lines(page):
+    """Those that are fenced or indented. A sentence, too, may begin with the program's name."""
+    fenced = False
+    for line in page.read_text().replace("\\\n", "").splitlines():
+        fenced ^= line.lstrip().startswith("```")
+        if fenced or line.startswith("    "):
+            yield line.strip()
+
+
 def documented_commands():
     """In the manual's order, each once."""
     commands = []
     for page in PAGES:
-        for line in page.read_text().replace("\\\n", "").splitlines():
+        for line in code_lines(page):
             for program, command in PROGRAMS.items():
-                if line.strip().startswith(f"{program} "):
-                    commands.append(command + line.strip().removeprefix(program))
+                if line.startswith(f"{program} "):
+                    commands.append(command + line.removeprefix(program))
     return list(dict.fromkeys(tuple(shlex.split(text, comments=True)) for text in commands))
 
 
