@@ -20,7 +20,7 @@ from hgss_tune.runs.record import Study, derived_seed
 from hgss_tune.search import auto, cost
 from hgss_tune.settings import INPUTS, Value, width_in
 from hgss_tune.spaces.ranges import Choices, Range
-from hgss_tune.spaces.scopes import NAME
+from hgss_tune.spaces.scopes import NAME, of_trial
 
 _TRIES = 3
 # Finished trials of a backbone before TPE takes over. The candidates of `auto` share one budget.
@@ -36,18 +36,14 @@ def proposal(study: Study, trials: Sequence[Trial], lent: Sequence[Values], seed
     parts = dict(zip(study.candidates, auto.parts(study), strict=True))
     own = {name: [t for t in trials if t.values.get(NAME) == name] for name in parts}
     tried = [trial.values for trial in trials]
-    defaults = [_named(name) | part.start for name, part in parts.items()]
+    defaults = [of_trial(part.start, name) for name, part in parts.items()]
     for values in (*defaults, *lent):
         if values not in tried:
             return values
     name = cost.most_deserving({n: own[n] for n in parts if len(own[n]) < parts[n].distinct})
     startup = _STARTUP if len(parts) == 1 else _STARTUP_OF_A_CANDIDATE
-    offers = (_named(name) | values for values in _offers(parts[name], own[name], startup, seed))
+    offers = (of_trial(values, name) for values in _offers(parts[name], own[name], startup, seed))
     return next(values for values in offers if values not in tried)
-
-
-def _named(candidate: Value | None) -> Values:
-    return {} if candidate is None else {NAME: candidate}
 
 
 def _offers(part: Study, trials: Sequence[Trial], startup: int, seed: int) -> Iterator[Values]:
