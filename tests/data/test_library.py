@@ -26,7 +26,7 @@ def pyg_data(seed=0, **changes):
     arrays = {key: torch.from_numpy(value) for key, value in graph_arrays(seed).items()}
     masks = {key[:-1]: arrays[key].T for key in NO_MASKS}
     fields = {"x": arrays["node_features"], "y": arrays["node_labels"], **masks}
-    return Data(edge_index=arrays["edges"].T, **fields | changes)
+    return Data(**{"edge_index": arrays["edges"].T} | fields | changes)
 
 
 def changed(key, index, value):

@@ -109,8 +109,15 @@ def test_a_released_run_exports_by_training_again(tmp_path, version):
             "trained again" in call("export", run, *flags, *cache, "--out", tmp_path / "m").stderr
         )
         assert sorted(run.rglob("*")) == before
-        found, expected = load_model(tmp_path / "m").predict(), stored(run, *flags)
-    np.testing.assert_allclose(chances(found), chances(expected), atol=1e-3)
+        found, released = load_model(tmp_path / "m").predict(), stored(run, *flags)
+        for final_run in run.glob("final/*/*-seed[01].*"):
+            final_run.unlink()
+        open_run(run).summarize(seeds=2)
+        trained_here = stored(run, *flags)
+    np.testing.assert_allclose(chances(found), chances(trained_here), atol=1e-5)
+    # A bias before batch norm has only rounding errors for a gradient, and Adam follows them.
+    # So the processor that made the fixture moves the probabilities, by about 0.002.
+    np.testing.assert_allclose(chances(found), chances(released), atol=5e-3)
 
 
 def test_weights_that_are_too_large_to_keep_are_trained_again(tmp_path, monkeypatch, capsys):
