@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import dijkstra
 
 _BLOCK_ENTRIES = 2**22
 
@@ -20,4 +19,4 @@ def hop_blocks(
     """Rows with their distances, which are infinite without a path of at most `limit` edges."""
     lengths = adjacency.astype(np.float64)
     for rows in row_blocks(adjacency.shape[0]):
-        yield rows, dijkstra(lengths, indices=rows, limit=limit)
+        yield rows, sp.csgraph.dijkstra(lengths, indices=rows, limit=limit)

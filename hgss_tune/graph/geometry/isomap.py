@@ -2,7 +2,6 @@
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import eigsh
 
 from hgss_tune.graph.geometry.hops import hop_blocks
 
@@ -21,6 +20,6 @@ def isomap(adjacency: sp.csr_array) -> np.ndarray:
         matrix -= matrix.mean(axis, np.float64, keepdims=True).astype(np.float32)
     matrix *= -0.5
     start = np.random.default_rng(0).random(nodes, np.float32)
-    values, vectors = eigsh(matrix, k=2, which="LA", v0=start)
+    values, vectors = sp.linalg.eigsh(matrix, k=2, which="LA", v0=start)
     points = (vectors * np.sqrt(values.clip(min=0)))[:, ::-1]
     return points / np.abs(points).max()

@@ -1,7 +1,7 @@
 """Neighbours in a latent space: N_s of Pei et al., Eq. 1."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from hgss_tune.graph.geometry.hops import row_blocks
 
@@ -15,7 +15,11 @@ def closest_pairs(points: np.ndarray, count: int, hyperbolic: bool) -> np.ndarra
     points = points + np.random.default_rng(0).uniform(-1e-9, 1e-9, points.shape)
     codes, gaps, radius = np.empty(0, np.int64), np.empty(0), np.inf
     for rows in row_blocks(nodes):
-        block = cdist(points[rows], points, "sqeuclidean") * stretch[rows, None] * stretch
+        block = (
+            scipy.spatial.distance.cdist(points[rows], points, "sqeuclidean")
+            * stretch[rows, None]
+            * stretch
+        )
         u, v = np.nonzero((block <= radius) & (rows[:, None] < np.arange(nodes)))
         codes, gaps = np.append(codes, rows[u] * nodes + v), np.append(gaps, block[u, v])
         if len(gaps) > count:

@@ -8,8 +8,8 @@ Hubs end near the centre of the disc, and leaves near its rim.
 """
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
-from scipy.special import softmax
 
 _STEPS, _BURN_IN, _NEGATIVES = 500, 20, 10
 _RATE = 0.5
@@ -35,7 +35,7 @@ def descent(points: np.ndarray, anchors: np.ndarray, others: np.ndarray) -> np.n
     bend = 1 - u.conj() * w
     seen = (w - u) / bend  # w, once u is moved to the centre
     length = np.abs(seen)
-    pull = -softmax(-2 * np.arctanh(length), axis=1)
+    pull = -scipy.special.softmax(-2 * np.arctanh(length), axis=1)
     pull[:, 0] += 1  # dℓ/dd(u, w)
     on_anchor = pull * seen / length.clip(min=1e-12)
     on_other = (-on_anchor * bend / bend.conj()).ravel()

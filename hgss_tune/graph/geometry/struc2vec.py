@@ -6,8 +6,8 @@ are also rounded to steps of a quarter, and the skip-gram model uses negative sa
 """
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
-from scipy.special import expit
 
 from hgss_tune.graph.geometry.hops import hop_blocks
 
@@ -118,7 +118,7 @@ def _skip_gram(walks: np.ndarray, nodes: int, random: np.random.Generator) -> np
         negatives = random.choice(walks.ravel(), (size, _NEGATIVES))
         others = nodes + np.column_stack([context, negatives])
         own, theirs = vectors[centre, None], vectors[others]
-        error = truth - expit((own.conj() * theirs).real)
+        error = truth - scipy.special.expit((own.conj() * theirs).real)
         slope = np.zeros_like(vectors)
         np.add.at(slope, centre, (error * theirs).sum(axis=1))
         np.add.at(slope, others.ravel(), (error * own).ravel())
