@@ -116,7 +116,14 @@ def _gain_on_seen_nodes(benchmark: Benchmark, cell: Cell) -> Findings:
 
 
 def in_effect_erm(cell: Cell) -> bool:
-    return cell.model.declared.control_is_erm and mostly(_nil_runs(cell))
+    method = cell.model.declared
+    # If its control has to drop the known environments, they act without the penalty too.
+    weighs_environments = any(
+        key in method.control and study.choice and study.choice.values.get(key) == value
+        for key, value in method.needs_environments.items()
+        for study in cell.studies
+    )
+    return method.control_is_erm and not weighs_environments and mostly(_nil_runs(cell))
 
 
 def _nil_penalty(_: Benchmark, cell: Cell) -> Findings:

@@ -60,6 +60,20 @@ def test_nil_penalty(graph, weight, loss, penalty, nil):
 
 
 @pytest.mark.parametrize(
+    ("method", "setting", "is_erm"),
+    [
+        ("vrex", {"method.environments": "random"}, True),
+        ("vrex", {"method.environments": "given"}, False),
+        ("hei", {"method.given_environments": True}, True),
+    ],
+)
+def test_equal_weights_for_known_environments_are_not_erm(graph, method, setting, is_erm):
+    finals = [final_run(90, curves={"loss": 0.5, "penalty": 0.0})]
+    result = study_result(graph, method, trials=[trial(0, 70.0, **setting)], finals=finals)
+    assert ("in effect ERM" in findings(result)["nil penalty"]) == is_erm
+
+
+@pytest.mark.parametrize(
     ("shares", "weights", "expected"),
     [
         ([0.97, 0.03], [[1, 0.5], [0, 0.5]], ["environments collapsed"]),
