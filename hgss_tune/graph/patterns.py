@@ -64,7 +64,8 @@ class _RareColumns:
     def __init__(self, adjacency: sp.csr_array, x: sp.csc_array, work: np.ndarray) -> None:
         links, degree = adjacency.astype(np.float32), np.diff(adjacency.indptr).astype(np.float32)
         scale = sp.diags_array((degree + 1) ** -0.5)
-        self.mean = (sp.diags_array(1 / np.maximum(degree, 1)) @ links).tocsc()
+        self.ends, self.share = sp.triu(adjacency).coords, 1 / np.maximum(degree, 1)
+        self.mean = (sp.diags_array(self.share) @ links).tocsc()
         self.gcn = (scale @ (links + sp.eye_array(len(degree), dtype=np.float32)) @ scale).tocsc()
         cuts = np.flatnonzero(np.diff(work.cumsum() // _SPARSE_BLOCK_PRODUCTS)) + 1
         self.blocks = [x[:, own] for own in np.split(np.arange(x.shape[1]), cuts)]
@@ -80,14 +81,15 @@ class _RareColumns:
         for x in self.blocks:
             local = sp.diags_array(unit[:, 0]) @ x
             aggregated = sp.diags_array(unit_aggregated[:, 0]) @ (self.gcn @ x)
-            for name, own in {
-                "local": local,
-                "agg": aggregated,
-                "simrank": self.mean @ local,
-            }.items():
-                own = own.tocsc()
-                sums[name] += torch.from_numpy((own * (self.mean @ own)).sum(axis=1))
+            vectors = {"local": local, "agg": aggregated, "simrank": self.mean @ local}
+            for name, own in vectors.items():
+                sums[name] += torch.from_numpy(self._agreement(own.tocsr().sorted_indices()))
         return sums
+
+    def _agreement(self, vectors: sp.csr_array) -> np.ndarray:
+        """Edge by edge, since the neighbours' mean would fill in one hop more."""
+        dots = (vectors[self.ends[0]] * vectors[self.ends[1]]).sum(axis=1)
+        return self.share * sum(np.bincount(end, dots, len(self.share)) for end in self.ends)
 
 
 def _by_rarity(arrays: GraphArrays) -> tuple[FeatureMatrix, _RareColumns | None]:
