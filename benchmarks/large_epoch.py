@@ -10,7 +10,6 @@ import multiprocessing
 import resource
 import statistics
 import sys
-from dataclasses import replace
 
 import torch
 from tabulate import tabulate
@@ -18,14 +17,6 @@ from tabulate import tabulate
 from benchmarks.operations import ESSENTIAL, operator_seconds
 from benchmarks.timing import cpu_seconds
 from benchmarks.workloads import POKEC, endless, our_epochs, random_problem
-from hgss_tune.graph import GraphArrays
-from hgss_tune.graph.patterns import neighbour_patterns
-from hgss_tune.training.task import Supervision
-
-
-def prepared(scale: float) -> tuple[GraphArrays, Supervision]:
-    arrays, known = random_problem(POKEC.scaled(scale))
-    return replace(arrays, patterns=neighbour_patterns(arrays)), known
 
 
 def main() -> None:
@@ -37,7 +28,7 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     with multiprocessing.get_context("fork").Pool(1) as pool:  # keeps this out of the peak
-        arrays, known = pool.apply(prepared, [arguments.scale])
+        arrays, known = pool.apply(random_problem, [POKEC.scaled(arguments.scale)])
 
     config = endless("linkx", "hei", {"backbone.hidden": 32, "method.num_envs": 6})
     epochs = our_epochs(arrays, known, config)

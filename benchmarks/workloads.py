@@ -8,6 +8,7 @@ import numpy as np
 
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
 from hgss_tune.graph.features import compact
+from hgss_tune.graph.patterns import neighbour_patterns
 from hgss_tune.settings import Value
 from hgss_tune.training.allocator import keep_freed_memory
 from hgss_tune.training.config import RunConfig
@@ -49,7 +50,8 @@ def random_problem(shape: Shape) -> tuple[GraphArrays, Supervision]:
     arrays = GraphArrays(adjacency_from_edges(sources, targets, nodes), compact(features))
     labels, order = random.integers(shape.classes, size=nodes), random.permutation(nodes)
     train, val = np.sort(order[: nodes // 2]), np.sort(order[nodes // 2 : 3 * nodes // 4])
-    return arrays, Supervision(train, labels[train], val, labels[val], shape.classes, "accuracy")
+    known = Supervision(train, labels[train], val, labels[val], shape.classes, "accuracy")
+    return replace(arrays, patterns=neighbour_patterns(arrays)), known
 
 
 def endless(backbone: str, method: str, values: Mapping[str, Value]) -> RunConfig:

@@ -1,8 +1,11 @@
 """A speed-up means something only if both sides train the same model."""
 
+import sys
+
 import pytest
 import torch
 
+from benchmarks import gpu
 from benchmarks.baselines import baseline_epochs, baseline_model
 from benchmarks.workloads import Shape, endless, random_problem
 from hgss_tune.training.toy import toy_task
@@ -56,3 +59,12 @@ def test_a_random_graph_has_its_shape():
     assert arrays.features.shape == (2000, 100)
     assert arrays.adjacency.nnz == pytest.approx(20_000, rel=0.01)
     assert (len(known.train_nodes), len(known.val_nodes)) == (1000, 500)
+
+
+def test_the_gpu_benchmark_prints_its_report_on_the_cpu(monkeypatch, capsys):
+    monkeypatch.setattr(gpu, "GRAPHS", {"tiny": Shape(200, 2000, 30, 3, 2)})
+    monkeypatch.setattr(sys, "argv", ["gpu", "--device", "cpu", "--epochs", "2"])
+    gpu.main()
+    _, name, *figures, _ = capsys.readouterr().out.splitlines()[-1].split("|")
+    assert name.strip() == "tiny" and len(figures) == 7
+    assert all(float(figure) > 0 for figure in figures)
