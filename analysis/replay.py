@@ -48,8 +48,10 @@ class Replay(BaseModel):
 
 
 def shipped_configurations() -> dict[str, Path]:
-    """The choices behind docs/results.md."""
-    return {path.stem: path for path in sorted(Path(__file__).with_name("chosen").glob("*.toml"))}
+    """What this project's saved studies chose. A name always keeps its settings."""
+    folder = Path(__file__).with_name("chosen")
+    paths = sorted(folder.rglob("*.toml"))
+    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in paths}
 
 
 def make_replay(config: Path | None, flags: dict[str, Any]) -> Replay:
