@@ -28,8 +28,7 @@ class Difference:
     @property
     def unequal_candidates(self) -> bool:
         one, other = (cell.studies[0].study for cell in (self.cell, self.baseline))
-        alike = one.key.backbone == other.key.backbone
-        return alike and set(one.candidates) != set(other.candidates)
+        return one.key.backbone == other.key.backbone and one.lineup != other.lineup
 
 
 @dataclass(frozen=True)

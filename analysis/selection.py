@@ -39,10 +39,7 @@ def pools(run: RunRecord, trials: Mapping[StudyKey, Sequence[Trial]]) -> list[li
     """Studies that share their finalists. One without a score is in none."""
     found: dict[Hashable, list[Study]] = {}
     for study in (study for study in run.studies if ranked(trials[study.key])):
-        place = (
-            study.key.model_copy(update={"method": "", "variant": ""}),
-            frozenset(study.candidates),
-        )
+        place = study.key.model_copy(update={"method": "", "variant": ""}), study.lineup
         shares = run.selection == "shared-finalists"
         found.setdefault(place if shares else study.key, []).append(study)
     return list(found.values())

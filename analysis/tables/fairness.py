@@ -94,7 +94,7 @@ def _why_apart(studies: Sequence[StudyResult]) -> str | None:
     """Why methods on one backbone did not share their finalists, if they did not."""
     if len({result.folder for result in studies}) > 1:
         return "They are in different runs"
-    if len({frozenset(result.study.candidates) for result in studies}) > 1:
+    if len({result.study.lineup for result in studies}) > 1:
         return "They have different candidates"
     return "The run began under that rule" if studies[0].run.selection == "own-finalists" else None
 

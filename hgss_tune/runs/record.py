@@ -50,6 +50,11 @@ class StudyKey(Stored):
         """In the journal and in paths, so it never changes."""
         return "__".join(map(file_name, self._parts()))
 
+    @property
+    def place(self) -> tuple[str, str]:
+        """The studies of one place have the same backbone and optimiser ranges."""
+        return self.dataset, self.backbone
+
     def _parts(self) -> list[str]:
         shift = "" if self.shift == "none" else self.shift
         split = f"split{self.tuning_split}" if self.tuning_split else ""
@@ -116,6 +121,11 @@ class Study(Stored):
     def candidates(self) -> Sequence[Value | None]:
         """The values of `backbone.name`: None alone, unless the backbone is `auto`."""
         return self.ranges[NAME].corners() if self.key.backbone == AUTO else [None]
+
+    @property
+    def lineup(self) -> frozenset[Value | None]:
+        """Only studies with the same one can share finalists, and compare their methods alone."""
+        return frozenset(self.candidates)
 
     def concerns(self, key: str) -> bool:
         """Unless the setting belongs to a candidate of `auto` that this study does not have."""

@@ -95,7 +95,7 @@ class Search:
         groups: dict[tuple[str, str], list[Study]] = {}
         for new in self.asked.studies:
             if new.key not in studies:
-                group = groups.setdefault((new.key.dataset, new.key.backbone), [])
+                group = groups.setdefault(new.key.place, [])
                 group.append(joining.aligned(others, new, own_budget))
                 if any(old.key.dataset == new.key.dataset for old in others):
                     say(f"{new.key} joins the run, and takes from it what the flags leave out.")
@@ -113,16 +113,15 @@ class Search:
     ) -> dict[StudyKey, Study]:
         """Those that the request does not name go on too, with the same budget."""
         budget = {"trials": self.order.request.trials} if self.order.request.trials else {}
-        places = {(old.key.dataset, old.key.backbone) for old in stored.studies if old.widenings}
+        places = {old.key.place for old in stored.studies if old.widenings}
         found = {
             old.key: old.model_copy(update=budget)
             for old in stored.studies
-            if old.key.dataset in self.datasets
-            and (old.key in named or (old.key.dataset, old.key.backbone) in places)
+            if old.key.dataset in self.datasets and (old.key in named or old.key.place in places)
         }
         plugin_copies.check(self.folder, stored, {n for s in found.values() for n in s.components})
         for place in places:
-            group = [s for s in found.values() if (s.key.dataset, s.key.backbone) == place]
+            group = [s for s in found.values() if s.key.place == place]
             if not all(study.peak_bytes for study in group):
                 found |= {s.key: s for s in fitted(group, self.datasets[place[0]], hardware)}
         return found

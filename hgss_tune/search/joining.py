@@ -192,7 +192,7 @@ def _added_since(old: Study, new: Study) -> dict[str, Value]:
 
 def _shared_keys(one: Study, other: Study) -> set[str]:
     """The settings whose ranges two studies must have in common."""
-    if (one.key.dataset, one.key.backbone) != (other.key.dataset, other.key.backbone):
+    if one.key.place != other.key.place:
         return set()
     common = {key for key in one.start.keys() & other.start.keys() if not key.startswith("method.")}
     return common - {*one.own_keys, *other.own_keys}

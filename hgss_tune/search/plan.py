@@ -69,7 +69,7 @@ def _usable(item: Wanted, wanted: Sequence[Wanted], dataset: Dataset) -> list[st
     reasons = {name: obstacle(name, key.method, dataset) for name in item.backbones}
     if all(reasons.values()):
         check_pair(item.backbones[0], key.method, dataset)
-    rivals = [w for w in wanted if (w.key.dataset, w.key.backbone) == (key.dataset, key.backbone)]
+    rivals = [w for w in wanted if w.key.place == key.place]
     for rival, name in product(rivals, item.backbones):
         spare = not reasons[name] and list(reasons.values()).count(None) > 1
         if spare and name in rival.backbones and obstacle(name, rival.key.method, dataset):

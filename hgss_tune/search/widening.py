@@ -43,8 +43,7 @@ def _sharing(setting: str, own: Study, new: Study, studies: Sequence[Study]) -> 
     """Those that must search the same values of it."""
     if setting == NAME:
         raise InputError("--widen cannot add a backbone to auto. Add METHOD@BACKBONE to --method.")
-    place = own.key.dataset, own.key.backbone
-    beside = [old for old in studies if (old.key.dataset, old.key.backbone) == place]
+    beside = [old for old in studies if old.key.place == own.key.place]
     if setting.startswith("method.") or setting in own.own_keys:
         row = own.key.method, own.key.variant
         return [old for old in beside if (old.key.method, old.key.variant) == row]
