@@ -10,6 +10,7 @@ from analysis.formats.text import ABSENT, counted, setting_text
 from analysis.table import Remark, Remarks
 from hgss_tune.runs.journal import spent
 from hgss_tune.runs.record import Study
+from hgss_tune.settings import shared_values
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.spaces.scopes import plain
 from hgss_tune.training.config import former_values
@@ -63,8 +64,7 @@ def budget_text(benchmark: Benchmark, cell: Cell) -> str:
 def unequal_ranges(benchmark: Benchmark) -> Iterator[Remark]:
     for backbone, cells in grouped(benchmark.cells.values(), lambda c: c.model.backbone).items():
         studies = [(cell.model, result.study) for cell in cells for result in cell.studies]
-        keys = dict.fromkeys(key for _, study in studies for key in study.start)
-        for key in (key for key in keys if not key.startswith("method.")):
+        for key in dict.fromkeys(key for _, study in studies for key in shared_values(study.start)):
             users: dict[str, dict[str, None]] = {}
             for model, study in (pair for pair in studies if pair[1].concerns(key)):
                 users.setdefault(range_text(study, key), {})[str(model)] = None

@@ -14,7 +14,7 @@ from hgss_tune.runs.finals import Candidate, Changes, Rerun
 from hgss_tune.runs.journal import Trial, ranked
 from hgss_tune.runs.record import RunRecord, Study, StudyKey, derived_seed
 from hgss_tune.search import auto
-from hgss_tune.settings import Value
+from hgss_tune.settings import shared_values
 from hgss_tune.spaces.scopes import NAME
 
 # By the number of studies in a pool, so that selection stays well below the search's cost.
@@ -97,18 +97,13 @@ def _taken(study: Study, best: Sequence[Trial], lender: Study, lent: Trial) -> F
     """The lender's trial as `study` runs it: within its own ranges, and with its own method."""
     if study is lender:
         return Finalist(lent.number)
-    part, offered = auto.part(study, lent.values.get(NAME)), _shared(lent)
+    part, offered = auto.part(study, lent.values.get(NAME)), shared_values(lent.values)
     shared = {NAME: offered[NAME]} if NAME in offered else {}
-    for key, fixed in part.start.items():
-        if not key.startswith("method."):
-            searched = key in part.ranges and key in offered
-            shared[key] = part.ranges[key].nearest(offered[key]) if searched else fixed
+    for key, fixed in shared_values(part.start).items():
+        searched = key in part.ranges and key in offered
+        shared[key] = part.ranges[key].nearest(offered[key]) if searched else fixed
     for trial in best:
-        if _shared(trial) == shared:
+        if shared_values(trial.values) == shared:
             return Finalist(trial.number)
     name = f"{lender.key.method} {lender.key.variant}".strip()
     return Finalist(best[0].number, tuple(shared.items()), f"trial {lent.number} of {name}")
-
-
-def _shared(trial: Trial) -> dict[str, Value]:
-    return {key: value for key, value in trial.values.items() if not key.startswith("method.")}

@@ -18,6 +18,15 @@ def width_in(keys: Container[str]) -> str:
     return PYG_WIDTH if PYG_WIDTH in keys and WIDTH not in keys else WIDTH
 
 
+def of_method(key: str) -> bool:
+    """Whether a setting is a method's own. All methods on a backbone have the others."""
+    return key.startswith("method.")
+
+
+def shared_values(values: Mapping[str, Value]) -> dict[str, Value]:
+    return {key: value for key, value in values.items() if not of_method(key)}
+
+
 class Settings(BaseModel):
     """Each field states a setting's type, bounds, default and one line of help."""
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from hgss_tune.runs.journal import State
 from hgss_tune.runs.record import Stored, file_name
-from hgss_tune.settings import Value
+from hgss_tune.settings import Value, of_method
 
 Changes = tuple[tuple[str, Value], ...]
 
@@ -36,7 +36,7 @@ class Rerun(Stored):
 
     def applied_to(self, values: Mapping[str, Value]) -> dict[str, Value]:
         """From the trial's settings to this training's."""
-        kept = {key: v for key, v in values.items() if not self.shared or key.startswith("method.")}
+        kept = {key: v for key, v in values.items() if not self.shared or of_method(key)}
         changes = [*([self.change] if self.change else []), *self.control]
         return dict(self.shared) | kept | dict(changes)
 

@@ -14,7 +14,7 @@ from hgss_tune.errors import unknown
 from hgss_tune.graph import Graph
 from hgss_tune.methods import METHODS
 from hgss_tune.search.trial_step import first_steps
-from hgss_tune.settings import Value
+from hgss_tune.settings import Value, of_method
 from hgss_tune.spaces import plugins
 from hgss_tune.spaces.builtin import builtin_space
 from hgss_tune.training.config import RunConfig, declarations
@@ -58,7 +58,7 @@ def it_returns_what_the_loop_reads(method: str, backbone: str) -> None:
 
 def it_learns(method: str, backbone: str) -> None:
     defaults = RunConfig.resolve(backbone, method, {}, 1).values()
-    schedule = {key: defaults[key] for key in QUICK.keys() & defaults if key.startswith("method.")}
+    schedule = {key: defaults[key] for key in QUICK.keys() & defaults if of_method(key)}
     run, curves = train(method, backbone, schedule, epochs=30, predict=False)
     losses = [epoch["loss"] for epoch in curves]
     _require(fmean(losses[-5:]) < 0.95 * fmean(losses[:5]), "The loss does not fall in 30 epochs.")

@@ -9,7 +9,7 @@ from hgss_tune.search import auto
 from hgss_tune.search.plan import clipped
 from hgss_tune.search.request import Request
 from hgss_tune.search.wanted import Wanted, layered, study_keys
-from hgss_tune.settings import Value
+from hgss_tune.settings import Value, of_method, shared_values
 from hgss_tune.spaces import overrides
 from hgss_tune.spaces.overrides import Override
 from hgss_tune.spaces.scopes import AUTO, NAME, plain
@@ -67,7 +67,7 @@ class Inheritance:
             )
             for old in same or siblings
             for name, allowed in old.asked_ranges.items()
-            if same or not (name in old.own_keys or name.startswith("method."))
+            if same or not (name in old.own_keys or of_method(name))
         ]
 
     def record(self, asked: RunRecord, request: Request) -> RunRecord:
@@ -184,7 +184,7 @@ def _added_since(old: Study, new: Study) -> dict[str, Value]:
     if old.key.backbone != new.key.backbone:
         return {}
     unasked = (key for key in new.start if key not in old.start and key not in new.asked_ranges)
-    former = {k: v for k, v in former_values().items() if not k.startswith("method.")}
+    former = shared_values(former_values())
     return {
         key: former[plain(key)] for key in unasked if plain(key) in former and old.concerns(key)
     }
@@ -194,7 +194,7 @@ def _shared_keys(one: Study, other: Study) -> set[str]:
     """The settings whose ranges two studies must have in common."""
     if one.key.place != other.key.place:
         return set()
-    common = {key for key in one.start.keys() & other.start.keys() if not key.startswith("method.")}
+    common = shared_values(one.start).keys() & other.start.keys()
     return common - {*one.own_keys, *other.own_keys}
 
 

@@ -18,7 +18,7 @@ from optuna.samplers import RandomSampler, TPESampler
 from hgss_tune.runs.journal import Trial, ranked
 from hgss_tune.runs.record import Study, derived_seed
 from hgss_tune.search import auto, cost
-from hgss_tune.settings import INPUTS, Value, width_in
+from hgss_tune.settings import INPUTS, Value, of_method, width_in
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.spaces.scopes import NAME, of_trial
 
@@ -101,7 +101,7 @@ def _sampled(
 ) -> Values:
     """At random without a history. A running trial counts as bad, which keeps workers apart."""
     # The method's settings draw last, so that they do not shift the backbone's draws.
-    keys = sorted(ranges, key=lambda key: key.startswith("method."))
+    keys = sorted(ranges, key=of_method)
     space = {key: distribution_of(ranges[key]) for key in keys if ranges[key].size > 1}
     sampler = TPESampler(seed=seed, n_startup_trials=0) if history else RandomSampler(seed)
     with quiet():

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from hgss_tune.errors import InputError, say
 from hgss_tune.runs.journal import Trial, spent
 from hgss_tune.runs.record import EPOCHS, RunRecord, Study, StudyKey, Widening
+from hgss_tune.settings import of_method
 from hgss_tune.spaces.ranges import Choices, Interval, Range
 from hgss_tune.spaces.scopes import NAME
 
@@ -44,7 +45,7 @@ def _sharing(setting: str, own: Study, new: Study, studies: Sequence[Study]) -> 
     if setting == NAME:
         raise InputError("--widen cannot add a backbone to auto. Add METHOD@BACKBONE to --method.")
     beside = [old for old in studies if old.key.place == own.key.place]
-    if setting.startswith("method.") or setting in own.own_keys:
+    if of_method(setting) or setting in own.own_keys:
         row = own.key.method, own.key.variant
         return [old for old in beside if (old.key.method, old.key.variant) == row]
     if setting in new.own_keys:

@@ -11,7 +11,7 @@ from hgss_tune.execution.packing import needed_bytes, room_for
 from hgss_tune.runs.record import Study, StudyKey
 from hgss_tune.search import auto
 from hgss_tune.search.plan import clipped
-from hgss_tune.settings import INPUTS, Value, width_in
+from hgss_tune.settings import INPUTS, Value, shared_values, width_in
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.spaces.scopes import NAME
 from hgss_tune.training.config import RunConfig
@@ -100,7 +100,7 @@ def _estimate(study: Study, values: Mapping[str, Value], dataset: Dataset) -> in
     """Of the nearest configuration that trains. One that fails is for the search to report."""
     key = study.key
     supervision = dataset.supervision(key.tuning_split, key.shift, ACCURACY.name)
-    shared = {name: value for name, value in values.items() if not name.startswith("method.")}
+    shared = shared_values(values)
     nearest = [(key.method, values), (key.method, study.start | shared), ("erm", shared)]
     for method, own in [*nearest, (key.method, study.start)]:
         with suppress(Exception):

@@ -18,7 +18,7 @@ from hgss_tune.backbones.base import Backbone
 from hgss_tune.errors import InputError, WrongResult, say
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import Method
-from hgss_tune.settings import Fidelity
+from hgss_tune.settings import Fidelity, of_method
 from hgss_tune.spaces import builtin, overrides, user_code
 from hgss_tune.spaces.scopes import AUTO, NAME
 
@@ -111,7 +111,7 @@ def _check_comparisons(name: str, method: type[Method]) -> None:
     control = overrides.from_table(method.control, f"the control of {name}")
     overrides.refuse_unused(control, [("mlp", name)])
     checked = overrides.resolve_values(control, "mlp", name)
-    if not all(key.startswith("method.") for key in checked):
+    if not all(map(of_method, checked)):
         raise InputError(f"The control of {name} may change its `method.` settings only.")
     method.control = checked
 

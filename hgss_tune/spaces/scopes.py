@@ -7,7 +7,7 @@ Its ranges hold `backbone.name`, the method's settings, and each candidate's own
 from collections.abc import Mapping
 from typing import TypeVar
 
-from hgss_tune.settings import Value
+from hgss_tune.settings import Value, of_method
 
 AUTO, NAME = "auto", "backbone.name"
 
@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 
 def scoped(key: str, candidate: Value | None) -> str:
     """From a trial's name for a setting to its study's. A plain study's candidate is None."""
-    shared = candidate is None or key == NAME or key.startswith("method.")
+    shared = candidate is None or key == NAME or of_method(key)
     return key if shared else f"{candidate}/{key}"
 
 
