@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from hgss_tune.runs.final_store import FinalStore
 from hgss_tune.runs.finals import Blend, Rerun
-from hgss_tune.runs.journal import Trial, ranked
+from hgss_tune.runs.journal import Trial, near_best
 from hgss_tune.settings import INPUTS, Value
 from hgss_tune.spaces.scopes import NAME
 from hgss_tune.training.metrics import metric_named, score
@@ -28,9 +28,8 @@ def family(backbone: str, values: Mapping[str, Value]) -> tuple[str, str]:
 def good_trials(backbone: str, trials: Sequence[Trial]) -> list[Trial]:
     """Each family's best, then each one's second best, and so on."""
     by_family: dict[tuple[str, str], list[Trial]] = {}
-    for trial in (best := ranked(trials)):
-        if (trial.value or 0) >= _HOPEFUL * (best[0].value or 0):
-            by_family.setdefault(family(backbone, trial.values), []).append(trial)
+    for trial in near_best(trials, _HOPEFUL):
+        by_family.setdefault(family(backbone, trial.values), []).append(trial)
     return list(filter(None, chain(*zip_longest(*by_family.values()))))[:MEMBERS]
 
 

@@ -8,7 +8,7 @@ from analysis.formats.text import setting_text
 from analysis.results import StudyResult
 from analysis.table import Remark, Remarks
 from hgss_tune.errors import InputError
-from hgss_tune.runs.journal import ranked, spent
+from hgss_tune.runs.journal import best_score, ranked, spent
 from hgss_tune.search import auto
 from hgss_tune.settings import Value
 from hgss_tune.spaces.ranges import Interval, Range
@@ -87,8 +87,8 @@ def _search_still_improving(cell: Cell) -> Findings:
         trials, study = spent(result.trials), result.study
         if len(trials) >= LEAST_TRIALS and study.budget == study.trials and ranked(trials):
             position = trials.index(ranked(trials)[0]) + 1
-            early = ranked(trials[: int((1 - LATE_TRIALS) * len(trials))])
-            gain = (ranked(trials)[0].value or 0) - ((early[0].value or 0) if early else 0)
+            early = trials[: int((1 - LATE_TRIALS) * len(trials))]
+            gain = (best_score(trials) or 0) - (best_score(early) or 0)
             late.append(gain > CLEAR_GAIN * math.sqrt(2 * cell.seed_variance))
             texts.append(f"{position} of {len(trials)}")
     if mostly(late):

@@ -11,7 +11,7 @@ from statistics import fmean, variance
 from typing import NamedTuple
 
 from hgss_tune.runs.finals import Candidate, Changes, Rerun
-from hgss_tune.runs.journal import Trial, ranked
+from hgss_tune.runs.journal import Trial, near_best, ranked
 from hgss_tune.runs.record import RunRecord, Study, StudyKey, derived_seed
 from hgss_tune.search import auto
 from hgss_tune.settings import shared_values
@@ -50,11 +50,8 @@ def finalists(
 ) -> list[list[Finalist]]:
     """For each study. Finalist i has the same backbone and optimiser settings in all of them."""
     count = _FINALISTS_PER_STUDY.get(len(pool), 1)
-    best = [ranked(trials[study.key])[:count] for study in pool]
-    if run.selection == "shared-finalists":
-        best = [
-            [t for t in own if (t.value or 0) >= _HOPEFUL * (own[0].value or 0)] for own in best
-        ]
+    share = _HOPEFUL if run.selection == "shared-finalists" else 0
+    best = [near_best(trials[study.key], share)[:count] for study in pool]
     rows: dict[Hashable, list[Finalist]] = {}
     for place in range(count):
         for lender, own in zip(pool, best, strict=True):
@@ -75,11 +72,13 @@ def ranking(own: Sequence[Candidate], pool: Sequence[Sequence[Candidate]]) -> li
     The pool's winner is chosen unless the study has a clearly better one. Otherwise two methods
     that are one model would, by the noise of a few seeds, end up with different settings.
     """
-    means = [sum(_mean(study[place]) for study in pool) for place in range(len(own))]
+    means = [sum(study[place].mean for study in pool) for place in range(len(own))]
     common = own[means.index(max(means))]
-    by_mean = sorted(own, key=_mean, reverse=True)  # stable: a tie goes to the better trial
+    by_mean = sorted(
+        own, key=lambda c: c.mean, reverse=True
+    )  # stable: a tie goes to the better trial
     error = math.sqrt(2 * seed_variance(own) / len(common.validation))
-    chosen = by_mean[0] if _mean(by_mean[0]) - _mean(common) > CLEAR_LEAD * error else common
+    chosen = by_mean[0] if by_mean[0].mean - common.mean > CLEAR_LEAD * error else common
     return [chosen, *(candidate for candidate in by_mean if candidate is not chosen)]
 
 
@@ -87,10 +86,6 @@ def seed_variance(candidates: Sequence[Candidate]) -> float:
     """Of one training's validation score."""
     completed = ([s for s in c.validation if s is not None] for c in candidates)
     return fmean([variance(scores) for scores in completed if len(scores) > 1] or [0])
-
-
-def _mean(candidate: Candidate) -> float:
-    return fmean(score or 0 for score in candidate.validation)  # a seed that diverged counts as 0
 
 
 def _taken(study: Study, best: Sequence[Trial], lender: Study, lent: Trial) -> Finalist:

@@ -7,7 +7,7 @@ from analysis.ensembles import family
 from analysis.formats.text import ABSENT
 from analysis.table import Row, Table
 from analysis.tables.names import fidelity_note, marked, names
-from hgss_tune.runs.journal import spent
+from hgss_tune.runs.journal import best_score, spent
 
 _HEADER = ("Backbone", "Inputs", "Trials", "Best validation", "Seconds", "Weight")
 _NOTE = (
@@ -30,10 +30,7 @@ def leaderboards(benchmark: Benchmark) -> list[Table]:
 def _rows(cell: Cell) -> dict[tuple[str, str], Row]:
     trials = (trial for study in cell.studies for trial in spent(study.trials))
     families = grouped(trials, lambda trial: family(cell.model.backbone, trial.values))
-    best = {
-        key: max((trial.value for trial in own if trial.value is not None), default=None)
-        for key, own in families.items()
-    }
+    best = {key: best_score(own) for key, own in families.items()}
     weights = _weights(cell)
     return {
         key: [

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from statistics import fmean
 
 from hgss_tune.runs.journal import State
 from hgss_tune.runs.record import Stored, file_name
@@ -76,6 +77,10 @@ class Candidate(Stored):
     """Whose trial `shared` comes from, in words."""
     validation: tuple[float | None, ...]
     """With each fresh seed; None where the training did not complete."""
+
+    @property
+    def mean(self) -> float:
+        return fmean(score or 0 for score in self.validation)  # a seed that diverged counts as 0
 
 
 class Choice(Stored):

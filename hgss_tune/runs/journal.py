@@ -58,6 +58,16 @@ def ranked(trials: Sequence[Trial]) -> list[Trial]:
     return [trial for _, _, trial in sorted(scored)]
 
 
+def best_score(trials: Sequence[Trial]) -> float | None:
+    return next((trial.value for trial in ranked(trials)), None)
+
+
+def near_best(trials: Sequence[Trial], share: float) -> list[Trial]:
+    """Those that reach this share of the best score, best first."""
+    least = share * (best_score(trials) or 0)
+    return [trial for trial in ranked(trials) if (trial.value or 0) >= least]
+
+
 def recorded(trials: Sequence[FrozenTrial], study: Study) -> list[Trial]:
     void = {number for widening in study.widenings for number in widening.repeated}
     return [

@@ -131,7 +131,7 @@ def _chosen(store: FinalStore) -> _Predictor | None:
     runs = [[(result.rerun, 1.0)] for result in results if result.state == "complete"]
     if not (choice and runs):
         return None
-    return _Predictor(fmean(score or 0 for score in choice.candidates[0].validation), runs)
+    return _Predictor(choice.candidates[0].mean, runs)
 
 
 def _ensemble(store: FinalStore) -> _Predictor | None:

@@ -11,7 +11,7 @@ from tabulate import tabulate
 from hgss_tune.runs import activity
 from hgss_tune.runs.activity import STAGES, Activity, Failure, Running, Stage
 from hgss_tune.runs.folder import RunFolder
-from hgss_tune.runs.journal import State, Trial, ranked, read_trials, spent
+from hgss_tune.runs.journal import State, Trial, best_score, read_trials, spent
 from hgss_tune.runs.record import Protocol, Stored, Study, StudyKey
 
 _FAULTS: tuple[State, ...] = ("diverged", "out_of_memory", "failed")
@@ -138,7 +138,7 @@ def _study(study: Study, trials: Sequence[Trial]) -> StudyStatus:
         trials=len(trials),
         budget=study.budget,
         asked=study.trials,
-        best=next((trial.value for trial in ranked(trials)), None),
+        best=best_score(trials),
         states=Counter[str](trial.state for trial in trials),
     )
 

@@ -8,7 +8,7 @@ from hgss_tune.execution.jobs import Job, Report, TaskKey
 from hgss_tune.execution.progress import Progress, Start
 from hgss_tune.runs import events
 from hgss_tune.runs.folder import RunFolder
-from hgss_tune.runs.journal import Journal, Trial, ranked
+from hgss_tune.runs.journal import Journal, Trial, best_score
 from hgss_tune.runs.record import Study, StudyKey
 from hgss_tune.search.failures import Failures
 from hgss_tune.search.optimizer import StudyOptimizer
@@ -114,5 +114,4 @@ def _job(optimizer: StudyOptimizer, trial: Trial) -> Job:
 
 
 def _start(optimizer: StudyOptimizer) -> Start:
-    best = ranked(optimizer.finished)
-    return Start(len(optimizer.finished), optimizer.study.budget, best[0].value if best else None)
+    return Start(len(optimizer.finished), optimizer.study.budget, best_score(optimizer.finished))
