@@ -1,14 +1,14 @@
 """Study results, sorted into benchmarks (a table's columns) and cells (its entries)."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
+from analysis.grouping import batches, grouped
 from analysis.options import Options
 from analysis.results import FinalRun, StudyResult
 from analysis.selection import seed_variance
@@ -22,9 +22,6 @@ from hgss_tune.runs.journal import spent
 from hgss_tune.runs.record import ENSEMBLE, DatasetRecord, Protocol
 from hgss_tune.settings import Value
 from hgss_tune.training.metrics import metric_named
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 GROUPS = {"full": "Full", "high": "High Hom", "low": "Low Hom"}
 
@@ -252,10 +249,6 @@ def side_by_side(benchmarks: Iterable[Benchmark], most: int) -> list[list[Benchm
     return [batch for members in alike.values() for batch in batches(members, most)]
 
 
-def batches(items: Sequence[Item], most: int) -> list[list[Item]]:
-    return [list(items[start : start + most]) for start in range(0, len(items), most)]
-
-
 def models_of(benchmarks: Iterable[Benchmark]) -> list[Model]:
     return in_table_order(model for benchmark in benchmarks for model in benchmark.cells)
 
@@ -271,13 +264,6 @@ def in_table_order(models: Iterable[Model]) -> list[Model]:
 
 def group_scores(finals: Iterable[FinalRun], group: str) -> list[float]:
     return [final.scores[group] for final in finals if group in final.scores]
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 def _model(result: StudyResult) -> Model:

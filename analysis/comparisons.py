@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from analysis.cells import Benchmark, Cell, Model, grouped
+from analysis.cells import Benchmark, Cell, Model
+from analysis.grouping import grouped
 from analysis.statistics import Estimate, Judgement, PairedTest, Verdict, judged
 
 

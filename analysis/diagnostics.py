@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from analysis.cells import GROUPS, Benchmark, Cell, grouped
+from analysis.cells import GROUPS, Benchmark, Cell
 from analysis.comparisons import comparisons, paired_test
 from analysis.formats.text import ABSENT, counted, setting_text
+from analysis.grouping import grouped
 from analysis.table import Remark, Remarks
 from hgss_tune.runs.journal import spent
 from hgss_tune.runs.record import Study

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
+from analysis.grouping import grouped
 from hgss_tune.runs.final_store import FinalStore
 from hgss_tune.runs.finals import Blend, Rerun
 from hgss_tune.runs.journal import Trial, near_best
@@ -27,9 +28,7 @@ def family(backbone: str, values: Mapping[str, Value]) -> tuple[str, str]:
 
 def good_trials(backbone: str, trials: Sequence[Trial]) -> list[Trial]:
     """Each family's best, then each one's second best, and so on."""
-    by_family: dict[tuple[str, str], list[Trial]] = {}
-    for trial in near_best(trials, _HOPEFUL):
-        by_family.setdefault(family(backbone, trial.values), []).append(trial)
+    by_family = grouped(near_best(trials, _HOPEFUL), lambda trial: family(backbone, trial.values))
     return list(filter(None, chain(*zip_longest(*by_family.values()))))[:MEMBERS]
 
 

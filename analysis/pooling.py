@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from analysis.cells import Benchmark, Model, grouped
+from analysis.cells import Benchmark, Model
 from analysis.comparisons import Comparison, comparisons, controls, judged_once
+from analysis.grouping import grouped
 from analysis.kinship import families
 from analysis.statistics import Estimate, Judgement, random_effects
 

@@ -10,6 +10,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from statistics import fmean, variance
 from typing import NamedTuple
 
+from analysis.grouping import grouped
 from hgss_tune.runs.finals import Candidate, Changes, Rerun
 from hgss_tune.runs.journal import Trial, near_best, ranked
 from hgss_tune.runs.record import RunRecord, Study, StudyKey, derived_seed
@@ -37,12 +38,11 @@ class Finalist(NamedTuple):
 
 def pools(run: RunRecord, trials: Mapping[StudyKey, Sequence[Trial]]) -> list[list[Study]]:
     """Studies that share their finalists. One without a score is in none."""
-    found: dict[Hashable, list[Study]] = {}
-    for study in (study for study in run.studies if ranked(trials[study.key])):
-        place = study.key.model_copy(update={"method": "", "variant": ""}), study.lineup
-        shares = run.selection == "shared-finalists"
-        found.setdefault(place if shares else study.key, []).append(study)
-    return list(found.values())
+    scored = [study for study in run.studies if ranked(trials[study.key])]
+    if run.selection != "shared-finalists":
+        return [[study] for study in scored]
+    anyone = {"method": "", "variant": ""}
+    return list(grouped(scored, lambda s: (s.key.model_copy(update=anyone), s.lineup)).values())
 
 
 def finalists(

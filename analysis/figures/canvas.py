@@ -14,8 +14,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
-from analysis.cells import Benchmark, Cell, batches, grouped
+from analysis.cells import Benchmark, Cell
 from analysis.formats.text import printable
+from analysis.grouping import batches, grouped
 
 COLUMN = 3.4
 """Every figure's width, in inches: a column of a two-column paper."""

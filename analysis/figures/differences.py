@@ -5,10 +5,11 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from analysis.cells import Benchmark, batches
+from analysis.cells import Benchmark
 from analysis.comparisons import comparisons, controls, difference
 from analysis.figures.canvas import Drawing, canvas, legend_below, name_rows, series, subject_of
 from analysis.formats.text import counted
+from analysis.grouping import batches
 from analysis.pooling import across_graphs
 from analysis.statistics import Estimate
 from analysis.verdicts import shown_interval

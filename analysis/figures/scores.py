@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from analysis.cells import GROUPS, Benchmark, Cell, group_scores, grouped, models_of
+from analysis.cells import GROUPS, Benchmark, Cell, group_scores, models_of
 from analysis.comparisons import baselines
 from analysis.figures.canvas import (
     COLOURS,
@@ -22,6 +22,7 @@ from analysis.figures.canvas import (
     wrapped,
 )
 from analysis.formats.text import setting_text
+from analysis.grouping import grouped
 from analysis.tables.scores import LABEL_USE
 from hgss_tune.data.holdout import group_metric
 from hgss_tune.training.metrics import metric_named

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from pylatexenc import latexencode
 
-from analysis.cells import batches
 from analysis.formats.text import printable
+from analysis.grouping import batches
 from analysis.table import Best, Remarks, Row, Section, Table
 
 _ROWS_PER_PAGE = 40

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import jinja2
 
-from analysis.cells import grouped
 from analysis.figures import Picture
 from analysis.formats.text import printable
+from analysis.grouping import grouped
 from analysis.table import Best, Section, Table
 
 

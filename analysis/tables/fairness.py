@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from analysis.cells import Benchmark, Cell, grouped
+from analysis.cells import Benchmark, Cell
 from analysis.diagnostics import budget_text, range_text, unequal_ranges
 from analysis.formats.text import ABSENT, setting_text
+from analysis.grouping import grouped
 from analysis.results import StudyResult
 from analysis.table import Remark, Remarks, Row, Table
 from analysis.tables.names import HEADER, fidelity_note, marked, names

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 
-from analysis.cells import Benchmark, Cell, Model, grouped
+from analysis.cells import Benchmark, Cell, Model
 from analysis.ensembles import family
 from analysis.formats.text import ABSENT
+from analysis.grouping import grouped
 from analysis.table import Row, Table
 from analysis.tables.names import fidelity_note, marked, names
 from hgss_tune.runs.journal import best_score, spent

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from analysis.cells import Benchmark, Cell, Model, grouped
+from analysis.cells import Benchmark, Cell, Model
+from analysis.grouping import grouped
 from analysis.table import Row
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.backbones.base import Backbone

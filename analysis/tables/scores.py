@@ -4,18 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from math import ceil
 
-from analysis.cells import (
-    GROUPS,
-    Benchmark,
-    Cell,
-    Model,
-    batches,
-    group_scores,
-    grouped,
-    in_table_order,
-)
+from analysis.cells import GROUPS, Benchmark, Cell, Model, group_scores, in_table_order
 from analysis.comparisons import baselines, comparisons
 from analysis.formats.text import ABSENT, counted, mean_and_std, setting_text
+from analysis.grouping import batches, grouped
 from analysis.published import comparable, quotes
 from analysis.results import FinalRun
 from analysis.statistics import Verdict
