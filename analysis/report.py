@@ -28,7 +28,7 @@ from analysis.tables.leaderboard import leaderboards
 from analysis.tables.scores import by_test_graph, score_table, sweep_tables
 from analysis.tables.timing import timing_table
 from analysis.verdicts import pooled_verdicts, verdicts
-from hgss_tune.files import replacing
+from hgss_tune.files import write_bytes
 from hgss_tune.runs.trial_sheet import trial_sheet
 from hgss_tune.spreadsheet import Sheet
 
@@ -151,5 +151,4 @@ def _replace_files(out: Path, files: Mapping[str, bytes]) -> None:
             if path.relative_to(out).as_posix() not in files:
                 path.unlink()
     for name, content in files.items():
-        with replacing(out / name) as file:
-            file.write(content)
+        write_bytes(out / name, content)

@@ -10,7 +10,7 @@ imports/<name>.json               every graph that was imported under a name
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -89,6 +89,16 @@ def _damaged(path: Path, error: Exception) -> InputError:
     return InputError(
         f"Cannot read {path} ({error}). Delete {culprit}, then fetch or import the graph again."
     )
+
+
+@contextmanager
+def missing(path: Path, is_made: Callable[[], bool]) -> Iterator[bool]:
+    """Whether this job must make `path`. One that is made needs no lock, nor a writable cache."""
+    if is_made():
+        yield False
+    else:
+        with locked(path):
+            yield not is_made()
 
 
 @contextmanager

@@ -19,10 +19,9 @@ def with_derived(
     graph = replace(graph, stages=stages)
     for name in names:
         path = cache.cache_dir() / "derived" / fingerprint / f"{part}.{name.replace(' ', '-')}.npy"
-        if not path.is_file():
-            with cache.locked(path):
-                if not path.is_file():
-                    say(f"Computing the {name} of {graph.num_nodes:,} nodes")
-                    cache.write_arrays(path.parent, {path.name: graph.derived(name)})
+        with cache.missing(path, path.is_file) as missing:
+            if missing:
+                say(f"Computing the {name} of {graph.num_nodes:,} nodes")
+                cache.write_arrays(path.parent, {path.name: graph.derived(name)})
         graph.stored[name] = cache.map_array(path)
     return graph

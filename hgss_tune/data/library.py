@@ -89,11 +89,10 @@ def dataset_traits(name: str) -> tuple[str, ...]:
 
 
 def open_entry(entry: Entry) -> Dataset:
-    if not _is_ready(entry):
-        with cache.locked(_entry_path(entry)):
-            if not _is_ready(entry):
-                say(f"Preparing {entry.name}")
-                cache.write_record(_entry_path(entry), {"fingerprint": prepare(entry.load())})
+    with cache.missing(_entry_path(entry), lambda: _is_ready(entry)) as missing:
+        if missing:
+            say(f"Preparing {entry.name}")
+            cache.write_record(_entry_path(entry), {"fingerprint": prepare(entry.load())})
     fingerprint = cache.read_record(_entry_path(entry))["fingerprint"]
     return Dataset(entry.name, fingerprint, entry.metric, True)
 

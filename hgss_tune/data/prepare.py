@@ -38,11 +38,10 @@ def prepare(raw: RawGraph) -> str:
 
     fingerprint = _fingerprint(graph, labels, splits, names, codes)
     folder = cache.graph_folder(fingerprint)
-    if not _is_whole(folder):
-        with cache.locked(folder):
-            if not _is_whole(folder):
-                cache.write_arrays(folder, {f"{key}.npy": own for key, own in codes.items()})
-                _store(folder, _with_patterns(graph), labels, splits, names)
+    with cache.missing(folder, lambda: _is_whole(folder)) as missing:
+        if missing:
+            cache.write_arrays(folder, {f"{key}.npy": own for key, own in codes.items()})
+            _store(folder, _with_patterns(graph), labels, splits, names)
     return fingerprint
 
 

@@ -17,12 +17,11 @@ from hgss_tune.graph import GraphArrays
 def shift_folder(fingerprint: str, graph: GraphArrays, shift: str, num_splits: int) -> Path:
     folder = cache.cache_dir() / "shifts" / fingerprint / shift
     done = folder / "shift.json"
-    if not done.is_file():
-        with cache.locked(folder):
-            if not done.is_file():
-                labels = cache.map_array(cache.graph_folder(fingerprint) / cache.TEST_LABELS)
-                scores = RANKINGS[shift](graph.undirected_adjacency())
-                splits = ranked_splits(scores, np.flatnonzero(labels != UNLABELLED), num_splits)
-                cache.write_arrays(folder, split_files(splits, labels))
-                cache.write_record(done, {"splits": num_splits})
+    with cache.missing(folder, done.is_file) as missing:
+        if missing:
+            labels = cache.map_array(cache.graph_folder(fingerprint) / cache.TEST_LABELS)
+            scores = RANKINGS[shift](graph.undirected_adjacency())
+            splits = ranked_splits(scores, np.flatnonzero(labels != UNLABELLED), num_splits)
+            cache.write_arrays(folder, split_files(splits, labels))
+            cache.write_record(done, {"splits": num_splits})
     return folder

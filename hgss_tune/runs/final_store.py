@@ -11,7 +11,7 @@ import safetensors.numpy
 from scipy.special import softmax
 
 from hgss_tune.errors import InputError
-from hgss_tune.files import replacing, write_text
+from hgss_tune.files import replacing, write_bytes, write_text
 from hgss_tune.methods.base import Weights
 from hgss_tune.runs.finals import Choice, Ensemble, HoldoutScores, Origin, Rerun, RerunResult
 from hgss_tune.runs.folder import RunFolder
@@ -126,8 +126,9 @@ class FinalStore:
         if weights:
             if weights.trees:
                 write_text(self._writable / f"{name}{_TREES}", weights.trees)
-            with replacing(self._writable / f"{name}{_WEIGHTS}") as file:
-                file.write(safetensors.numpy.save(weights.arrays))
+            write_bytes(
+                self._writable / f"{name}{_WEIGHTS}", safetensors.numpy.save(weights.arrays)
+            )
         origin = self._origin(result.rerun, plugins)
         _write(self._writable / f"{name}{_RESULT}", result.model_copy(update={"origin": origin}))
 

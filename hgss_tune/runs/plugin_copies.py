@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Set
 
 from hgss_tune.errors import InputError
-from hgss_tune.files import replacing
+from hgss_tune.files import write_bytes
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import ranked, read_trials
 from hgss_tune.runs.record import RunRecord
@@ -17,8 +17,7 @@ def load(folder: RunFolder, names: Iterable[str]) -> None:
 
 def store(folder: RunFolder, names: Iterable[str]) -> None:
     for name in names:
-        with replacing(folder.plugins / name) as file:
-            file.write(plugins.SOURCES[name])
+        write_bytes(folder.plugins / name, plugins.SOURCES[name])
 
 
 def definitions(components: Set[str]) -> dict[str, str]:
