@@ -117,7 +117,8 @@ def import_tables(
     data_dir: DataDir = None,
 ) -> None:
     """Add your own graph. The node table's other columns become features."""
-    from hgss_tune.data.library import add_import, check_import_name
+    from hgss_tune.data.imports import add_import
+    from hgss_tune.data.library import check_import_name
     from hgss_tune.data.tables.graph import Roles, read_tables
     from hgss_tune.data.tables.table import Dialect
 

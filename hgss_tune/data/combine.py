@@ -9,8 +9,9 @@ import numpy as np
 from hgss_tune.data.columns import Column, Matrix, blocks_of, side_by_side
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.data.holdout import Holdout
+from hgss_tune.data.imports import add_import
 from hgss_tune.data.joined import joined
-from hgss_tune.data.library import add_import, check_import_name, dataset_name, open_dataset
+from hgss_tune.data.library import check_import_name, dataset_name, open_dataset
 from hgss_tune.data.raw import UNLABELLED, RawGraph
 from hgss_tune.data.splits import Part
 from hgss_tune.data.tables.attributes import check_width

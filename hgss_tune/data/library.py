@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import TypeAdapter
 
 from hgss_tune.data import cache
@@ -14,10 +12,8 @@ from hgss_tune.data.catalogue import CATALOGUE, Entry, find_entry, name_key
 from hgss_tune.data.columns import Column, Headings
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.data.formats.npz import read_npz
-from hgss_tune.data.import_notes import say_of_classes, say_of_edges
 from hgss_tune.data.prepare import prepare
 from hgss_tune.data.raw import RawGraph
-from hgss_tune.data.splits import class_keeping_splits, seeded_splits
 from hgss_tune.errors import InputError, say, unknown
 from hgss_tune.training.metrics import ACCURACY
 
@@ -50,8 +46,8 @@ def open_dataset(request: str) -> Dataset:
     name = dataset_name(request)
     if _is_path(request):
         return Dataset(name, prepare(read_npz(Path(request).expanduser())), ACCURACY.name, False)
-    if record := _import_record(name):
-        return reopen_dataset(name, record["fingerprint"])
+    if fingerprint := imported_fingerprint(name):
+        return reopen_dataset(name, fingerprint)
     return open_entry(CATALOGUE[name])
 
 
@@ -82,8 +78,7 @@ def reopen_dataset(name: str, fingerprint: str) -> Dataset:
 
 def dataset_traits(name: str) -> tuple[str, ...]:
     """`Dataset.traits` by canonical name. Nothing is downloaded."""
-    if record := _import_record(name):
-        fingerprint = record["fingerprint"]
+    if fingerprint := imported_fingerprint(name):
         return reopen_dataset(name, fingerprint).traits if cache.is_prepared(fingerprint) else ()
     return CATALOGUE[name].traits if name in CATALOGUE else ()
 
@@ -116,41 +111,24 @@ def check_import_name(name: str) -> None:
         raise InputError(f"{name!r} is a catalogue dataset. Give your graph another name.")
 
 
-def add_import(name: str, raw: RawGraph, metric: str) -> Dataset:
-    """Make `name` mean this graph. What it meant before stays, for the runs that used it."""
-    check_import_name(name)
-    splits = _seeded_splits(name, raw) if raw.splits is None else raw.splits
-    dataset = Dataset(name, prepare(replace(raw, splits=splits)), metric, False, raw.columns)
-    say_of_classes(dataset, splits, raw.labels)
-    for split in range(dataset.num_splits):
-        dataset.supervision(split)  # refuses empty parts, and a metric that cannot work
-    if raw.splits is None:
-        say(f"No split was given: made {dataset.num_splits} seeded 50/25/25 splits.")
-    say_of_edges(dataset, raw)
+def record_import(dataset: Dataset, raw: RawGraph) -> None:
+    """Make its name mean this graph. What it meant before stays, for the runs that used it."""
+    name = dataset.name
     with cache.locked(_import_path(name)):
         earlier = _import_record(name) or {}
         if earlier and earlier["fingerprint"] != dataset.fingerprint:
             say(f"{name} now means the new graph. Existing runs keep the earlier one.")
-        metrics = {**earlier.get("metrics", {}), dataset.fingerprint: metric}
+        metrics = {**earlier.get("metrics", {}), dataset.fingerprint: dataset.metric}
         columns = earlier.get("columns", {})
         columns[dataset.fingerprint] = _COLUMNS.dump_python(raw.columns)
         headings = earlier.get("headings", {})
         headings[dataset.fingerprint] = (raw.headings or Headings()).model_dump()
         record = {"name": name, "fingerprint": dataset.fingerprint, "headings": headings}
         cache.write_record(_import_path(name), record | {"metrics": metrics, "columns": columns})
-    return dataset
 
 
-def _seeded_splits(name: str, raw: RawGraph) -> np.ndarray:
-    """Format 1 let a part lack a class. Its runs must find their graph after the same import."""
-    plain, keeping = seeded_splits(raw.labels), class_keeping_splits(raw.labels)
-    if np.array_equal(plain, keeping):
-        return plain
-    if prepare(raw) == (_import_record(name) or {}).get("fingerprint"):
-        say(f"{name} keeps its splits. Under a new name, each part gets every class.")
-        return plain
-    say("Each class is dealt out by itself, so that every part has it.")
-    return keeping
+def imported_fingerprint(name: str) -> str | None:
+    return (_import_record(name) or {}).get("fingerprint")
 
 
 def listing() -> list[tuple[str, int | None, str, str, str]]:

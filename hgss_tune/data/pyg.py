@@ -14,7 +14,7 @@ from hgss_tune.data.formats.arrays import (
     checked_labels,
     checked_splits,
 )
-from hgss_tune.data.library import add_import
+from hgss_tune.data.imports import add_import
 from hgss_tune.data.raw import RawGraph
 from hgss_tune.errors import InputError, say
 from hgss_tune.graph.features import FeatureMatrix

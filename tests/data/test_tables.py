@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hgss_tune.data.holdout import Holdout
-from hgss_tune.data.library import add_import
+from hgss_tune.data.imports import add_import
 from hgss_tune.data.tables.graph import Roles, read_tables
 from hgss_tune.errors import InputError
 from tests.data.files import as_array
