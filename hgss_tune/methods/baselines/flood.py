@@ -21,8 +21,8 @@ from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.graph import Graph, GraphArrays
 from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
 from hgss_tune.methods.parts.adam import Adam
-from hgss_tune.methods.parts.edits import require_edge_weights
 from hgss_tune.methods.parts.passes import full_pass
+from hgss_tune.methods.parts.requirements import require_edge_weights
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
 
 TARGET_DECAY = 0.99

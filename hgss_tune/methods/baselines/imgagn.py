@@ -23,7 +23,7 @@ from hgss_tune.graph.features import Features
 from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
 from hgss_tune.methods.parts.adam import Adam
 from hgss_tune.methods.parts.edits import CandidateEdges
-from hgss_tune.methods.parts.standalone import require_gcn
+from hgss_tune.methods.parts.requirements import require_gcn
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
 
 BLOCK = 32

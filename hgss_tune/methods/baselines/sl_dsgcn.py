@@ -20,7 +20,7 @@ from hgss_tune.graph import Graph, GraphArrays
 from hgss_tune.methods.base import Logs, Method, TrainingSet, descend, new_optimizer
 from hgss_tune.methods.parts.losses import node_losses
 from hgss_tune.methods.parts.pagerank import PageRank, label_sources
-from hgss_tune.methods.parts.standalone import require_gcn
+from hgss_tune.methods.parts.requirements import require_gcn
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
 
 LARGEST_DEGREE = 10

@@ -13,8 +13,8 @@ from torch import Tensor
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.graph import GraphArrays
 from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
-from hgss_tune.methods.parts.edits import require_edge_weights
 from hgss_tune.methods.parts.losses import one_hot_rows
+from hgss_tune.methods.parts.requirements import require_edge_weights
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
 
 MIXUP_CONCENTRATION = 4.0

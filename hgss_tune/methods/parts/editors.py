@@ -12,7 +12,8 @@ from hgss_tune.errors import InputError
 from hgss_tune.graph import Graph
 from hgss_tune.methods.base import Method, descend
 from hgss_tune.methods.parts.adam import Adam
-from hgss_tune.methods.parts.edits import CandidateEdges, require_edge_weights
+from hgss_tune.methods.parts.edits import CandidateEdges
+from hgss_tune.methods.parts.requirements import require_edge_weights
 
 CANDIDATES = 32
 OFFICIAL_EDITS = 5
