@@ -33,6 +33,19 @@ def listed(items: Sequence[str], most: int = 12) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" * (len(items) > most))
 
 
+def quoted(names: Iterable[str], most: int = 12) -> str:
+    return listed([*map(repr, names)], most)
+
+
+def score_text(score: float | None) -> str:
+    return "-" if score is None else f"{score:.2f}"
+
+
+def last_line(error: str) -> str:
+    """Of a traceback, that is the cause."""
+    return error.strip().rpartition("\n")[2]
+
+
 def say(message: str) -> None:
     """News for the user. It goes to stderr, as stdout is for results."""
     print(message, file=sys.stderr, flush=True)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from hgss_tune.cli import options
+from hgss_tune.errors import score_text
 from hgss_tune.importable import own_analysis
 from hgss_tune.training.allocator import keep_freed_memory
 
@@ -55,7 +56,9 @@ def train(
     if as_json:
         print(json.dumps(result))
         return
-    val, test, high, low = (_shown(result[key]) for key in ("val", "test", "test_high", "test_low"))
+    val, test, high, low = (
+        score_text(result[key]) for key in ("val", "test", "test_high", "test_low")
+    )
     print(
         f"{result['method']}@{result['backbone']} on {result['dataset']}, {result['metric']}\n"
         f"validation {val} at epoch {result['best_epoch']} of {result['epochs']} "
@@ -63,8 +66,4 @@ def train(
         f"test {test} (High Hom {high}, Low Hom {low})"
     )
     for name, score in result["test_graphs"].items():
-        print(f"  {name} {_shown(score)}")
-
-
-def _shown(score: float | None) -> str:
-    return "-" if score is None else f"{score:.2f}"
+        print(f"  {name} {score_text(score)}")

@@ -1,7 +1,7 @@
 """`data combine`: graphs are matched by feature and class, and joined. It reads all labels."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, product
 
 import numpy as np
@@ -141,8 +141,8 @@ def _matched_classes(members: Sequence[Dataset], training: Sequence[Dataset]) ->
             raise InputError(
                 f"{subject}: it has {len(own)}, and {fullest.name} has {fullest.num_classes}."
             )
-        absent = _quoted(name for name in classes if name not in own)
-        if extra := _quoted(name for name in own if name not in classes):
+        absent = [repr(name) for name in classes if name not in own]
+        if extra := [repr(name) for name in own if name not in classes]:
             _refuse_difference(
                 f"{subject} those of {trained}", {trained: absent, member.name: extra}
             )
@@ -175,10 +175,6 @@ def _warn_of_shared_nodes(graphs: Mapping[str, RawGraph], parts: Mapping[str, Pa
 def _refuse_difference(subject: str, only: Mapping[str, list[str]]) -> None:
     if sides := [f"only {name} has {listed(own)}" for name, own in only.items() if own]:
         raise InputError(f"{subject}: {'; '.join(sides)}.")
-
-
-def _quoted(names: Iterable[str]) -> list[str]:
-    return [repr(name) for name in names]
 
 
 def _edges(member: Dataset) -> np.ndarray:

@@ -9,7 +9,7 @@ from hgss_tune.data.library import check_import_name, imported_fingerprint, reco
 from hgss_tune.data.prepare import prepare
 from hgss_tune.data.raw import RawGraph
 from hgss_tune.data.splits import PARTS, class_counts, class_keeping_splits, seeded_splits
-from hgss_tune.errors import listed, say
+from hgss_tune.errors import quoted, say
 from hgss_tune.training.metrics import (
     ACCURACY,
     AVERAGE_PRECISION,
@@ -68,8 +68,8 @@ def _say_of_edges(dataset: Dataset, raw: RawGraph) -> None:
 def _say_of_classes(dataset: Dataset, splits: np.ndarray, labels: np.ndarray) -> None:
     names, counts = dataset.class_names(), class_counts(splits[0], labels)
     for part, own in zip(PARTS, counts, strict=True):
-        if own.any() and (absent := [repr(names[label]) for label in np.flatnonzero(own == 0)]):
-            say(f"Warning: no {part.name.lower()} node has the class {listed(absent)}.")
+        if own.any() and (absent := [names[label] for label in np.flatnonzero(own == 0)]):
+            say(f"Warning: no {part.name.lower()} node has the class {quoted(absent)}.")
     if metric_named(dataset.metric).binary and np.count_nonzero(counts[-1]) == 1:
         say(f"Warning: the test nodes have one class, so they get no {dataset.metric}.")
     if metric_named(dataset.metric).of_one_class and len(names) == 2:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+from hgss_tune.errors import last_line
 from hgss_tune.execution.hardware import Hardware
 from hgss_tune.execution.packing import Share
 from hgss_tune.graph import GraphArrays
@@ -70,8 +71,7 @@ class Report:
     @property
     def news(self) -> str:
         """The ending, with the last line of a failure's error."""
-        cause = self.error.strip().rpartition("\n")[2]
-        return f"failed: {cause}" if self.ending == "failed" else str(self.ending)
+        return f"failed: {last_line(self.error)}" if self.ending == "failed" else str(self.ending)
 
 
 class JobSource(Protocol):

@@ -12,7 +12,7 @@ from rich import progress as bars
 from rich.console import Console
 from rich.table import Column, Table
 
-from hgss_tune.errors import say
+from hgss_tune.errors import say, score_text
 
 _SECONDS_BETWEEN_DRAWINGS = 0.5
 
@@ -92,4 +92,4 @@ class Progress:
 
 
 def _best(score: float | None) -> dict[str, Any]:
-    return {"best": score, "note": f"best validation {'-' if score is None else f'{score:.2f}'}"}
+    return {"best": score, "note": f"best validation {score_text(score)}"}

@@ -8,6 +8,7 @@ from typing import Self
 
 from tabulate import tabulate
 
+from hgss_tune.errors import last_line, score_text
 from hgss_tune.runs import activity
 from hgss_tune.runs.activity import STAGES, Activity, Failure, Running, Stage
 from hgss_tune.runs.folder import RunFolder
@@ -74,7 +75,7 @@ class Status(Stored):
             [
                 own.study,
                 f"{own.trials}/{own.budget}",
-                _score(own.best),
+                score_text(own.best),
                 ", ".join(f"{n} {s}" for s in ("pruned", *_FAULTS) if (n := own.states.get(s))),
             ]
             for own in self.studies
@@ -100,19 +101,13 @@ class Status(Stored):
             yield f"Nothing is running. Time left once it is resumed: {left}."
         if self.workers:
             rows = [
-                [
-                    own.worker or "starting",
-                    own.job,
-                    own.epoch,
-                    _score(own.best),
-                    _since(own.started_at),
-                ]
-                for own in self.workers
+                [w.worker or "starting", w.job, w.epoch, score_text(w.best), _since(w.started_at)]
+                for w in self.workers
             ]
             headers = ["worker", "training", "epoch", "best validation", "for"]
             yield tabulate(rows, headers, disable_numparse=True)
         if failure := self.latest_failure:
-            ago, cause = _since(failure.at), failure.error.strip().rpartition("\n")[2]
+            ago, cause = _since(failure.at), last_line(failure.error)
             yield f"\nLatest failure, {ago} ago: {failure.job}: {failure.state}: {cause}"
 
 
@@ -125,10 +120,6 @@ def duration(seconds: float) -> str:
 
 def _since(moment: float) -> str:
     return duration(max(time.time() - moment, 0))
-
-
-def _score(score: float | None) -> str:
-    return "-" if score is None else f"{score:.2f}"
 
 
 def _study(study: Study, trials: Sequence[Trial]) -> StudyStatus:

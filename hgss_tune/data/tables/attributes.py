@@ -12,7 +12,7 @@ from hgss_tune.data.formats.arrays import checked_features, reading
 from hgss_tune.data.tables.dates import Times, are_dates, read_times
 from hgss_tune.data.tables.numbers import are_numbers, is_gap, plain_numbers, read_numbers
 from hgss_tune.data.tables.table import Table
-from hgss_tune.errors import InputError, listed, say
+from hgss_tune.errors import InputError, listed, quoted, say
 from hgss_tune.graph.features import FeatureMatrix
 
 MOST_ONE_HOT_COLUMNS = 20_000
@@ -28,8 +28,8 @@ def fitted_columns(
     columns = [column for column, _ in fitted]
     check_width(table.path, columns)
     for heading, dates in (("Numbers, standardised", False), ("Dates, as numbers", True)):
-        if names := [repr(c.name) for c in columns if isinstance(c, Numbers) and c.dates == dates]:
-            say(f"{heading}: {listed(names)}.")
+        if names := [c.name for c in columns if isinstance(c, Numbers) and c.dates == dates]:
+            say(f"{heading}: {quoted(names)}.")
     if texts := [own for own in columns if isinstance(own, Categories) and own.width]:
         say(f"Text, one-hot: {listed([f'{own.name!r} ({own.width:,} values)' for own in texts])}.")
     for column, values in fitted:

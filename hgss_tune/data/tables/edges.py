@@ -15,7 +15,7 @@ from hgss_tune.data.tables import edge_layouts
 from hgss_tune.data.tables.numbers import NUMBER, whole_numbers
 from hgss_tune.data.tables.table import Dialect, Table, name_key, read_table
 from hgss_tune.data.tables.text import SPACES, TEXT, Layout, Preview
-from hgss_tune.errors import InputError, listed, say
+from hgss_tune.errors import InputError, quoted, say
 
 _KIND = " ?(node|vertex|user|account)? ?(id|idx|index|name)?"
 _SOURCE = re.compile(f"(source|src|from){_KIND}|:?start ?(id|node)")
@@ -91,8 +91,8 @@ def read_edges(
         raise InputError("--source and --target must name different columns.")
     edge_layouts.refuse_count_line(table, len(ids))
     start, end = (repr(table.names[column]) for column in columns)
-    others = [repr(name) for n, name in enumerate(table.names) if n not in columns]
-    say(f"Edges: from column {start} to {end}; others: {listed(others) or 'none'}.")
+    others = [name for n, name in enumerate(table.names) if n not in columns]
+    say(f"Edges: from column {start} to {end}; others: {quoted(others) or 'none'}.")
     ends = np.stack([nodes.places(table.columns[column]) for column in columns])
     advice = ", or name the ends with --source and --target" * bool(others and not asked)
     for column, found in zip(columns, ends, strict=True):

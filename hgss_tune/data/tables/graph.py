@@ -19,7 +19,7 @@ from hgss_tune.data.tables.summary_rows import refuse_summary_rows
 from hgss_tune.data.tables.suspicions import warn_of
 from hgss_tune.data.tables.table import Dialect, Table, name_key
 from hgss_tune.data.tables.timeline import read_timeline, stages
-from hgss_tune.errors import InputError, listed, say
+from hgss_tune.errors import InputError, listed, quoted, say
 from hgss_tune.graph.features import FeatureMatrix
 
 MOST_ENVIRONMENTS = 256
@@ -142,7 +142,7 @@ def _feature_table(table: Table, at: Iterable[int], roles: Roles) -> tuple[Table
     for place in texts & (taken | ignored):
         raise InputError(f"--categorical names {table.names[place]!r}, which is not a feature.")
     if ignored - taken:
-        say(f"Ignored: {listed([repr(table.names[place]) for place in sorted(ignored - taken)])}.")
+        say(f"Ignored: {quoted(table.names[place] for place in sorted(ignored - taken))}.")
     # By name, so that moving a column changes nothing.
     others = {*range(len(table.names))} - taken - ignored
     for name in table.nested & {table.names[place] for place in others}:

@@ -12,7 +12,7 @@ import pandas as pd
 from hgss_tune.data.raw import check_classes
 from hgss_tune.data.tables.numbers import GAP, NUMBER, whole_numbers
 from hgss_tune.data.tables.table import Table
-from hgss_tune.errors import listed, say
+from hgss_tune.errors import quoted, say
 
 _NO_LABEL = (
     rf"{GAP}|(?i:[(<\[_]*(unk|unknown|unlabell?ed|undefined|unassigned|unspecified|unclassified|"
@@ -46,7 +46,7 @@ def read_labels(
     check_classes(len(names), f"{table.path}, column {table.names[column]!r}{example},")
     names += _in_order(set(cells.unique()) - {"", *names})
     check_classes(len(names), f"{table.path}, column {table.names[column]!r},")
-    say(f"Classes: {listed([repr(name) for name in names])}.")
+    say(f"Classes: {quoted(names)}.")
     spellings = Counter(_spelling(name) for name in names)
     for name in names:
         if re.fullmatch(_NO_LABEL, name) or _is_sentinel(name, names):

@@ -15,7 +15,7 @@ from hgss_tune.data.formats.arrays import reading
 from hgss_tune.data.tables import text
 from hgss_tune.data.tables.files import MOST_CELL, Sheets, read_file
 from hgss_tune.data.tables.text import TEXT, Layout, Preview
-from hgss_tune.errors import InputError, listed, say
+from hgss_tune.errors import InputError, quoted, say
 
 # The row numbers that pandas and R add when they save a table.
 _ROW_NUMBERS = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
@@ -72,7 +72,7 @@ class Table:
         if len(exact or matches) != 1:
             raise InputError(
                 f"{self.path} has {len(matches) or 'no'} columns named {wanted!r}. Its columns are "
-                f"{listed([repr(name) for name in self.names], 30)}."
+                f"{quoted(self.names, 30)}."
             )
         return (exact or matches)[0]
 
@@ -118,7 +118,7 @@ def _sheet(path: Path, sheets: Sheets, find_layout: Callable[[Preview], Layout])
 
     if len(names := [name for name, sheet in sheets.items() if fits(sheet)]) != 1:
         raise InputError(
-            f"{path} has the sheets {listed([*map(repr, sheets)])}, and {len(names) or 'none'} of "
+            f"{path} has the sheets {quoted(sheets)}, and {len(names) or 'none'} of "
             "them have the expected header. Name its columns with --id and --label, or with "
             "--source and --target, or save the right sheet as a file of its own."
         )
