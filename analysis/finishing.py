@@ -40,10 +40,8 @@ def train_missing(
     if not unfinished:
         return
     plugin_copies.check(folder, run, {name for f in unfinished for name in f.study.components})
-    resources = workers.resources
-    chose_cpu = resources.device == "cpu" or resources.gpus == 0
     used_gpus = any(launch.device == "cuda" for launch in run.launches)
-    if used_gpus and workers.hardware.device == "cpu" and not chose_cpu:
+    if used_gpus and workers.hardware.device == "cpu" and workers.resources.allows_gpus:
         if all(not f.undecided and all(r.control for r in f.missing()) for f in unfinished):
             say(f"{folder.path} lacks controls, which need a GPU as its search did. Left out.")
             return

@@ -11,6 +11,7 @@ from hgss_tune.cli import options
 
 
 def doctor(
+    context: typer.Context,
     out: Annotated[Path, Option(metavar="DIR", help="The run folder to check.")] = Path("runs"),
     as_json: options.Json = False,
     data_dir: options.DataDir = None,
@@ -26,14 +27,7 @@ def doctor(
     from hgss_tune.execution.doctor import examine, is_healthy, lines
     from hgss_tune.execution.hardware import Resources
 
-    asked: dict[str, object] = {
-        "executor": executor,
-        "gpus": gpus,
-        "gpus_per_trial": gpus_per_trial,
-        "cpus": cpus,
-    }
-    asked |= {"device": device, "device_memory": device_memory, "address": address}
-    findings = examine(Resources.asked(asked), out)
+    findings = examine(Resources.asked(options.resources(context)), out)
     if as_json:
         listed = [own._asdict() for own in findings]
         print(json.dumps({"ok": is_healthy(findings), "findings": listed}, indent=1))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
 
 from hgss_tune.training.metrics import METRICS, metric_named
 
@@ -39,6 +39,12 @@ def metric(meaning: str) -> Any:
         return name if name is None else metric_named(name).name
 
     return Option(callback=check, metavar="NAME", help=f"{meaning} One of: {', '.join(METRICS)}.")
+
+
+def resources(context: Context) -> dict[str, Any]:
+    """The command's resource flags, as keywords."""
+    names = "gpus", "gpus_per_trial", "cpus", "device", "device_memory", "address", "executor"
+    return {name: context.params[name] for name in names}
 
 
 def _use_data_dir(folder: Path | None) -> Path | None:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Context, Option
 
@@ -102,15 +102,7 @@ def search(
     address: options.Address = None,
 ) -> None:
     """Tune each method on each dataset. The same command again resumes."""
-    resources: dict[str, Any] = {
-        "gpus": gpus,
-        "gpus_per_trial": gpus_per_trial,
-        "cpus": cpus,
-        "device": device,
-        "device_memory": device_memory,
-        "address": address,
-        "executor": executor,
-    }
+    resources = options.resources(context)
     seconds = as_seconds(time_budget) if time_budget else None
     with stoppable(resume_advice(), seconds), _advice_with_own_flags(context):
         from hgss_tune import api
@@ -152,14 +144,9 @@ def search(
             results = run.summarize()
         results.show()
     else:
-        flags = {
-            "against": against,
-            "margin": margin,
-            "ensemble": ensemble or None,
-            **resources,
-            "data_dir": data_dir,
-        }
-        say(f"\nNext: {summarize_command(run.path, flags)}")
+        flags = {"against": against, "margin": margin, "ensemble": ensemble or None}
+        command = summarize_command(run.path, {**flags, **resources, "data_dir": data_dir})
+        say(f"\nNext: {command}")
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from hgss_tune.cli import options
 from hgss_tune.cli.running import new_app, resume_advice, run
@@ -16,6 +16,7 @@ app = new_app()
 
 @app.command()
 def summarize(
+    context: Context,
     runs: Annotated[
         list[Path] | None, Argument(help="Run folders. Default: the latest under runs/.")
     ] = None,
@@ -60,13 +61,7 @@ def summarize(
             against=against,
             margin=margin,
             ensemble=ensemble,
-            executor=executor,
-            gpus=gpus,
-            gpus_per_trial=gpus_per_trial,
-            cpus=cpus,
-            device=device,
-            device_memory=device_memory,
-            address=address,
+            **options.resources(context),
         )
     results.show()
 

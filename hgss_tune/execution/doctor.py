@@ -15,7 +15,7 @@ from hgss_tune.execution.ray.executor import RayExecutor
 
 
 def examine(resources: Resources, run_folder: Path) -> list[Finding]:
-    use_gpus, found = resources.device != "cpu" and resources.gpus != 0, []
+    use_gpus, found = resources.allows_gpus, []
     with closing(RayExecutor(resources)) as executor:
         try:
             found += executor.findings(use_gpus) if resources.address else node_findings(use_gpus)

@@ -40,6 +40,10 @@ class Resources(BaseModel):
         resources._check()
         return resources
 
+    @property
+    def allows_gpus(self) -> bool:
+        return self.device != "cpu" and self.gpus != 0
+
     def _check(self) -> None:
         """Refuse what the executor cannot do."""
         needs_ray = {
@@ -120,7 +124,7 @@ def _refuse_useless_gpus(nodes: Sequence[Node]) -> None:
 
 def hardware_of(nodes: Sequence[Node], resources: Resources) -> Hardware:
     """Refuses a request that the nodes cannot meet."""
-    if resources.device != "cpu" and resources.gpus != 0:
+    if resources.allows_gpus:
         _refuse_useless_gpus(nodes)
     where = "the cluster" if resources.address else "this machine"
     on_cpu = resources.device == "cpu"
