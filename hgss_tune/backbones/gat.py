@@ -7,7 +7,6 @@ An edge's weight multiplies exp(e_vu). Each edge holds a few numbers per head, n
 """
 
 import math
-import warnings
 from typing import Any
 
 import torch
@@ -21,6 +20,7 @@ from hgss_tune.backbones.parts.layers import InputLinear, take
 from hgss_tune.backbones.parts.stack import Stack, StackSettings
 from hgss_tune.graph import Graph
 from hgss_tune.graph.features import Features
+from hgss_tune.graph.sparse import csr_tensor
 from hgss_tune.settings import Fidelity
 
 NEGATIVE_SLOPE = 0.2
@@ -106,8 +106,4 @@ def _edge_pattern(graph: Graph) -> Tensor:
     nodes = torch.arange(graph.num_nodes + 1, dtype=rows.dtype, device=graph.device)
     offsets = torch.searchsorted(rows, nodes).to(columns.dtype)
     zeros = torch.zeros(len(columns), device=graph.device)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-        return torch.sparse_csr_tensor(
-            offsets, columns, zeros, graph.adjacency.shape, check_invariants=False
-        )
+    return csr_tensor(offsets, columns, zeros, graph.adjacency.shape)

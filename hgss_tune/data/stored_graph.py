@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from hgss_tune.data import cache
 from hgss_tune.graph import GraphArrays, Stage
 from hgss_tune.graph.features import FeatureMatrix
+from hgss_tune.graph.sparse import index_type
 
 _STAGES = ("training", "validation")
 
@@ -64,10 +65,8 @@ def read(folder: Path, record: dict[str, Any], prefix: str = "") -> GraphArrays:
 def _matrix_files(name: str, matrix: FeatureMatrix) -> dict[str, np.ndarray]:
     if isinstance(matrix, np.ndarray):
         return {name: matrix}
-    # The index type that the sparse operator uses, so that workers need no copy.
-    index = np.int32 if matrix.nnz < 2**31 else np.int64
     return {
         f"{name}.data": matrix.data,
-        f"{name}.indices": matrix.indices.astype(index, copy=False),
-        f"{name}.indptr": matrix.indptr.astype(index, copy=False),
+        f"{name}.indices": matrix.indices.astype(index_type(matrix), copy=False),
+        f"{name}.indptr": matrix.indptr.astype(index_type(matrix), copy=False),
     }

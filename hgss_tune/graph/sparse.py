@@ -24,6 +24,17 @@ def shared_tensor(array: np.ndarray, device: torch.device) -> Tensor:
         return torch.from_numpy(array).to(device)
 
 
+def index_type(matrix: sp.csr_array) -> type[np.integer]:
+    """The cache stores a matrix with it too, so that workers need no copy."""
+    return np.int32 if matrix.nnz < 2**31 else np.int64
+
+
+def csr_tensor(offsets: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]) -> Tensor:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        return torch.sparse_csr_tensor(offsets, columns, values, shape, check_invariants=False)
+
+
 _RECURRING_NODES = WeakIdKeyDictionary()
 
 
@@ -77,9 +88,8 @@ class _Matrix:
 
     @classmethod
     def from_scipy(cls, matrix: sp.csr_array, device: torch.device) -> Self:
-        index = np.int32 if matrix.nnz < 2**31 else np.int64
         offsets, columns = (
-            shared_tensor(array.astype(index, copy=False), device)
+            shared_tensor(array.astype(index_type(matrix), copy=False), device)
             for array in (matrix.indptr, matrix.indices)
         )
         binary = (matrix.data == 1).all()
@@ -94,15 +104,10 @@ class _Matrix:
 
     @cached_property
     def csr(self) -> Tensor:
-        offsets, columns = self.layout.offsets, self.layout.columns
-        ones = self.values is None
-        values = torch.ones_like(columns, dtype=torch.float32) if ones else self.values
-        assert values is not None
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-            return torch.sparse_csr_tensor(
-                offsets, columns, values, self.layout.shape, check_invariants=False
-            )
+        layout, values = self.layout, self.values
+        if values is None:
+            values = torch.ones_like(layout.columns, dtype=torch.float32)
+        return csr_tensor(layout.offsets, layout.columns, values, layout.shape)
 
 
 def _bag_product(matrix: _Matrix, dense: Tensor) -> Tensor:
