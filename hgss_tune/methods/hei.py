@@ -85,9 +85,7 @@ class Hei(Method):
         return self.data.losses(logits)
 
     def explain(self) -> dict[str, Tensor]:
-        if isinstance(self.rho, GivenEnvironments):
-            return {}
-        return self.rho.curve() | self.data.overlap(self.rho.weights)
+        return self.rho.explain(self.data)
 
 
 def env_risks(weights: Tensor, losses: Tensor) -> Tensor:

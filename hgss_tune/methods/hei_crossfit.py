@@ -73,7 +73,7 @@ class HeiCrossfit(Method):
         return {"loss": risk, "penalty": penalty, **self.rho.logs()}
 
     def explain(self) -> dict[str, Tensor]:
-        return self.rho.curve() | self.data.overlap(self.rho.weights)
+        return self.rho.explain(self.data)
 
 
 def _averaging(members: Tensor) -> Tensor:

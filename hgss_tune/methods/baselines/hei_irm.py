@@ -61,7 +61,7 @@ class HeiIrm(Method):
         return {"loss": risk, "penalty": penalty, **self.rho.logs()}
 
     def explain(self) -> dict[str, Tensor]:
-        return self.rho.curve() | self.data.overlap(self.rho.weights)
+        return self.rho.explain(self.data)
 
 
 def scale_slopes(logits: Tensor, labels: Tensor) -> Tensor:

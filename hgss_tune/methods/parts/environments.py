@@ -40,6 +40,9 @@ class GivenEnvironments:
     def logs(self) -> Logs:
         return {"env_share": self.weights.mean(dim=1)}
 
+    def explain(self, data: TrainingSet) -> dict[str, Tensor]:
+        return {}
+
 
 class EnvironmentClassifier(nn.Module):
     """ρ: Lin → ReLU → Lin → softmax, from a training node's z to its K environment weights."""
@@ -71,11 +74,11 @@ class EnvironmentClassifier(nn.Module):
         entropy = -(weights * weights.clamp(min=1e-30).log()).sum() / weights.shape[1]
         return {"env_share": weights.mean(dim=1), "env_entropy": entropy}
 
-    def curve(self) -> dict[str, Tensor]:
+    def explain(self, data: TrainingSet) -> dict[str, Tensor]:
         """What ρ has learned: its weights at the training nodes' percentiles of z."""
         ranks = torch.linspace(0, len(self.z) - 1, 101, device=self.z.device).long()
         z = self.z.sort().values[ranks]
-        return {"z": z, "env_weights": self(self._standardise(z))}
+        return {"z": z, "env_weights": self(self._standardise(z))} | data.overlap(self.weights)
 
     def _standardise(self, z: Tensor) -> Tensor:
         return ((z - self.z_mean) / self.z_spread)[None, :]
