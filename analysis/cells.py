@@ -22,6 +22,7 @@ from hgss_tune.runs.journal import spent
 from hgss_tune.runs.record import ENSEMBLE, DatasetRecord, Protocol
 from hgss_tune.settings import Value
 from hgss_tune.training.metrics import metric_named
+from hgss_tune.training.task import Supervision
 
 GROUPS = {"full": "Full", "high": "High Hom", "low": "Low Hom"}
 
@@ -192,14 +193,16 @@ class Benchmark:
         by_split = [self.holdout.sizes(split) for split in self.splits]
         return {group: round(fmean(own[group] for own in by_split)) for group in by_split[0]}
 
+    def supervision(self, split: int) -> Supervision:
+        return self.holdout.dataset.supervision(split, self.shift, self.record.metric)
+
     @cached_property
     def majority(self) -> dict[int, dict[str, float]]:
         """By split and group, the scores of always answering the commonest training label."""
         dataset, scores = self.holdout.dataset, {}
         for split in self.splits:
-            known = dataset.supervision(split, self.shift, self.record.metric)
             logits = np.zeros((len(self.holdout.labels), dataset.num_classes), np.float32)
-            logits[:, np.bincount(known.train_labels).argmax()] = 1
+            logits[:, np.bincount(self.supervision(split).train_labels).argmax()] = 1
             scores[split] = self.holdout.scores(logits, split, self.record.metric)
         return scores
 

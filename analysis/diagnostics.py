@@ -48,18 +48,15 @@ def _failures(_: Benchmark, cell: Cell) -> Findings:
         yield "failed final runs", text
 
 
-def _budget(benchmark: Benchmark, cell: Cell) -> Findings:
+def unequal_budget(benchmark: Benchmark, cell: Cell) -> Findings:
     if benchmark.short_of_budget(cell):
-        yield "unequal budget", budget_text(benchmark, cell)
-
-
-def budget_text(benchmark: Benchmark, cell: Cell) -> str:
-    least = min(cell.studies, key=lambda result: len(spent(result.trials)))
-    return (
-        f"It had {len(spent(least.trials))} of its {counted(least.study.budget, 'trial')}, of up "
-        f"to {least.study.epochs} epochs. The most that a study here had is "
-        f"{benchmark.most_trials}, of up to {benchmark.most_epochs}."
-    )
+        least = min(cell.studies, key=lambda result: len(spent(result.trials)))
+        text = (
+            f"It had {len(spent(least.trials))} of its {counted(least.study.budget, 'trial')}, of "
+            f"up to {least.study.epochs} epochs. The most that a study here had is "
+            f"{benchmark.most_trials}, of up to {benchmark.most_epochs}."
+        )
+        yield "unequal budget", text
 
 
 def unequal_ranges(benchmark: Benchmark) -> Iterator[Remark]:
@@ -169,7 +166,7 @@ def _tally(states: Sequence[str]) -> str:
 
 _CHECKS: tuple[Callable[[Benchmark, Cell], Findings], ...] = (
     _failures,
-    _budget,
+    unequal_budget,
     _below_majority,
     _gain_on_seen_nodes,
     _nil_penalty,

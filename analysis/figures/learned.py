@@ -63,6 +63,6 @@ def _known_names(benchmark: Benchmark, cell: Cell) -> list[str]:
     """Of the environments that the first final run trained on."""
     dataset, split = benchmark.holdout.dataset, cell.completed[0].result.rerun.split
     assert dataset.environments
-    nodes = dataset.supervision(split, benchmark.shift, benchmark.record.metric).train_nodes
+    nodes = benchmark.supervision(split).train_nodes
     names, codes = dataset.environments
     return [names[code] for code in np.unique(codes[nodes])]

@@ -16,7 +16,7 @@ _TENTHS = np.arange(11) / 10
 def histograms(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
     for benchmark in {(b.dataset, b.shift): b for b in benchmarks}.values():
         holdout, split = benchmark.holdout, benchmark.splits[0]
-        known = holdout.dataset.supervision(split, benchmark.shift, benchmark.record.metric)
+        known = benchmark.supervision(split)
         parts = {"training nodes": known.train_nodes, "test nodes": holdout.test_nodes(split)}
         shift = "" if benchmark.shift == "none" else f", shift {benchmark.shift}"
         title = f"{benchmark.dataset}{shift}, split {split}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from analysis.cells import Benchmark
+from analysis.cells import Benchmark, Model
 from analysis.comparisons import Comparison, Difference, comparisons, controls, variant_differences
 from analysis.formats.text import ABSENT, settings_text
 from analysis.pooling import AcrossGraphs, Pooled
@@ -13,7 +13,6 @@ from analysis.verdicts import pairing_note, pooled_notes, shown_interval, verdic
 
 _HEADER = (*HEADER, "Against", "Difference", "95% interval")
 _JUDGED = ("Holm's p", "p of equivalence", "Verdict")
-_CONTROL = "its control"
 
 
 def comparison_table(benchmark: Benchmark) -> Table:
@@ -48,10 +47,9 @@ def pooled_table(pooled: AcrossGraphs) -> Table:
 
 
 def _row(difference: Difference) -> Row:
-    test, (model, baseline) = difference.test, difference.models
+    test = difference.test
     return [
-        *names(model),
-        _CONTROL if baseline == model else marked(baseline),
+        *_pair(*difference.models),
         *_estimate(test.estimate, difference.unequal_budgets),
         f"{test.wins}/{len(test.differences)}",
     ]
@@ -63,12 +61,15 @@ def _judged_row(comparison: Comparison) -> Row:
 
 def _pooled_row(pooled: Pooled) -> Row:
     return [
-        *names(pooled.model),
-        _CONTROL if pooled.baseline == pooled.model else marked(pooled.baseline),
+        *_pair(pooled.model, pooled.baseline),
         *_estimate(pooled.judgement.estimate),
         "/".join(map(str, pooled.record)),
         *_judgement(pooled.judgement),
     ]
+
+
+def _pair(model: Model, baseline: Model) -> Row:
+    return [*names(model), "its control" if baseline == model else marked(baseline)]
 
 
 def _estimate(estimate: Estimate, starred: bool = False) -> Row:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from analysis.cells import Benchmark, Cell
-from analysis.diagnostics import budget_text, range_text, unequal_ranges
+from analysis.diagnostics import range_text, unequal_budget, unequal_ranges
 from analysis.formats.text import ABSENT, setting_text
 from analysis.grouping import grouped
 from analysis.results import StudyResult
@@ -63,8 +63,7 @@ def settings_table(benchmark: Benchmark, cell: Cell) -> Table:
 def unequal_treatment(benchmark: Benchmark) -> Remarks:
     remarks = []
     for model, cell in benchmark.cells.items():
-        if benchmark.short_of_budget(cell):
-            remarks.append(Remark(str(model), "unequal budget", budget_text(benchmark, cell)))
+        remarks += [Remark(str(model), *found) for found in unequal_budget(benchmark, cell)]
         if starts := [start for result in cell.studies for start in result.study.warm_starts]:
             sources = ", ".join(dict.fromkeys(start.dataset for start in starts))
             text = f"Its search began with settings that were among the best on {sources}."
