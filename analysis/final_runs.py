@@ -29,22 +29,11 @@ class StudyFinals:
     """What one study still needs. Every finished training is kept, so nothing runs twice."""
 
     def __init__(
-        self,
-        store: FinalStore,
-        run: RunRecord,
-        study: Study,
-        trials: list[Trial],
-        seeds: int,
-        ensemble: bool,
+        self, store: FinalStore, run: RunRecord, trials: list[Trial], seeds: int, ensemble: bool
     ) -> None:
-        self.store, self.study, self.trials, self._run, self._seeds = (
-            store,
-            study,
-            trials,
-            run,
-            seeds,
-        )
-        key = study.key
+        self.store, self.study, self.trials = store, store.study, trials
+        self._run, self._seeds = run, seeds
+        key = store.key
         self.pool: Sequence[StudyFinals] = ()
         self._selection: list[tuple[Finalist, list[Rerun]]] = []
         self._draws: list[tuple[int, int]] = []
@@ -53,7 +42,7 @@ class StudyFinals:
             (sweep.setting, value)
             for sweep in run.sweeps
             if sweep.method == key.method and not key.variant
-            if any(sweep.setting in part.start for part in auto.parts(study))
+            if any(sweep.setting in part.start for part in auto.parts(self.study))
             for value in sweep.values
         ]
         self._members = ensembles.good_trials(key.backbone, trials) if ensemble else []
@@ -206,7 +195,7 @@ def planned(
     found = {}
     for study in run.studies:
         store = FinalStore(folder, run, study, trials[study.key], spare)
-        found[study.key] = StudyFinals(store, run, study, trials[study.key], seeds, ensemble)
+        found[study.key] = StudyFinals(store, run, trials[study.key], seeds, ensemble)
     for pool in selection.pools(run, trials):
         members = [found[study.key] for study in pool]
         for member, finalists in zip(members, selection.finalists(run, pool, trials), strict=True):

@@ -75,14 +75,8 @@ def pooled_sheet(pooled: AcrossGraphs) -> Sheet:
         metrics = dict.fromkeys(c.benchmark.record.metric for c in own.members)
         lines.append(
             [
-                *(
-                    *own.model,
-                    *own.baseline[:2],
-                    "; ".join(metrics),
-                    "graphs",
-                    len(own.graphs),
-                    wins,
-                ),
+                *(*own.model, *own.baseline[:2], "; ".join(metrics)),
+                *("graphs", len(own.graphs), wins),
                 *(*_judged(own.judgement), *_equivalence(own.judgement), ties, losses),
                 *(_rounded(own.tau), "; ".join(graph.name for graph in own.graphs)),
                 *(_judged(control.judgement) if control else [None] * len(_JUDGED)),

@@ -59,10 +59,8 @@ class Relations(nn.Module):
 
     def _operator(self, graph: Graph) -> SparseOperator:
         """All nine in one matrix, where node v in relation r has the index 9v + r."""
-        edges, loops = (
-            torch.stack(graph.adjacency.entries),
-            torch.arange(graph.num_nodes, device=graph.device),
-        )
+        edges = torch.stack(graph.adjacency.entries)
+        loops = torch.arange(graph.num_nodes, device=graph.device)
         latent = torch.cat([self.latent_pairs, self.latent_pairs.flip(0)], dim=1)
         v, u = torch.cat([edges, latent, loops.expand(2, -1)], dim=1)
         relation = torch.cat([self._quadrant(edges), 4 + self._quadrant(latent), 0 * loops + 8])

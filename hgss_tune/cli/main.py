@@ -1,7 +1,6 @@
 """The `hgss-tune` command."""
 
 import os
-import sys
 from typing import Annotated
 
 from typer import Argument
@@ -68,4 +67,4 @@ def search_main() -> None:
     """`launch/tune.py`."""
     search_app = new_app()
     search_app.command()(search)
-    run(search_app, sys.argv[1:])
+    run(search_app)

@@ -80,11 +80,8 @@ class _RareColumns:
         for x in self.blocks:
             local = sp.diags_array(unit[:, 0]) @ x
             aggregated = sp.diags_array(unit_aggregated[:, 0]) @ (self.gcn @ x)
-            for name, own in {
-                "local": local,
-                "agg": aggregated,
-                "simrank": self.mean @ local,
-            }.items():
+            vectors = {"local": local, "agg": aggregated, "simrank": self.mean @ local}
+            for name, own in vectors.items():
                 own = own.tocsc()
                 sums[name] += torch.from_numpy((own * (self.mean @ own)).sum(axis=1))
         return sums

@@ -92,16 +92,12 @@ def read_tables(
     encoded = _features(table, fitted, len(ids), features)
 
     found = read_edges(edges, ids, nodes, dialect, roles.source, roles.target)
-    ends, edge_table, edge_time = (
-        found.ends,
-        found.table,
-        found.time_column(roles.edge_time, roles.time),
-    )
+    ends, edge_time = found.ends, found.time_column(roles.edge_time, roles.time)
     if not ends.size:
         raise InputError(f"{edges} has a header but no edges.")
     refuse_summary_rows(table, at["id"], ends, labels)
     dated = (
-        timeline.edge_parts(edge_table, edge_time) if timeline and edge_time is not None else None
+        timeline.edge_parts(found.table, edge_time) if timeline and edge_time is not None else None
     )
     if roles.inductive and parts is not None and (context := np.sum(parts == Part.NONE)):
         say(f"Nodes in no part belong to every graph, the training graph too: {context:,}.")

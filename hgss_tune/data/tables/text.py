@@ -38,11 +38,6 @@ class Layout(NamedTuple):
     recognised: bool = True
 
 
-class Cells(NamedTuple):
-    names: list[str]
-    columns: list[pd.Series]
-
-
 def preview(path: Path, content: bytes, separator: str | None) -> Preview:
     """A `separator` that the text does not have is meant for the other table."""
     lines: dict[int, str] = {}
@@ -59,7 +54,10 @@ def preview(path: Path, content: bytes, separator: str | None) -> Preview:
     return {mark: {row: _split(path, row, lines[row], mark) for row in lines} for mark in marks}
 
 
-def read_cells(path: Path, content: bytes, layout: Layout, seen: Preview) -> Cells:
+def read_cells(
+    path: Path, content: bytes, layout: Layout, seen: Preview
+) -> tuple[list[str], list[pd.Series]]:
+    """The names, and the columns."""
     body = content.split(b"\n", layout.row - 1)[-1]
     if layout.comments:
         body = _without_comments(path, body, layout)
@@ -88,7 +86,7 @@ def read_cells(path: Path, content: bytes, layout: Layout, seen: Preview) -> Cel
         _refuse_swallowed_rows(path, columns, width, layout.separator)
     kept = _whole_rows(lines, columns, width, breaks == 0)
     names = names if names and len(names) == width else [*map(str, range(1, width + 1))]
-    return Cells(names, [column[kept] for column in columns[:width]])
+    return names, [column[kept] for column in columns[:width]]
 
 
 def _separates(mark: str, lines: list[str]) -> bool:
