@@ -22,7 +22,6 @@ from hgss_tune.runs import plugin_copies
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.predictions import Chosen, NotSummarized, Wish
 from hgss_tune.spaces import plugins
-from hgss_tune.training.config import RunConfig, as_stored
 from hgss_tune.training.task import Supervision
 
 _ROUNDING = 1e-3
@@ -50,7 +49,7 @@ def model_of(folder: RunFolder, wish: Wish, resources: Resources) -> FittedModel
         if (weights := store.weights(rerun)) is None:
             say(f"The run keeps no weights of {rerun.name}, so it is trained again.")
             weights, repeated = _trained_again(job, dataset, known[rerun.split], resources), True
-        trained.append(Trained(_config(job), rerun.split, rerun.seed, share, weights))
+        trained.append(Trained(job.config(), rerun.split, rerun.seed, share, weights))
     model = assembled(trained, dataset, known, chosen.label, chosen.validation)
     if repeated and all(store.has_logits(rerun) for store, rerun, _ in chosen.members):
         _compare(model, chosen, "Training again on other hardware or software can do that.")
@@ -64,13 +63,8 @@ def model_of(folder: RunFolder, wish: Wish, resources: Resources) -> FittedModel
     return model
 
 
-def _config(job: Job) -> RunConfig:
-    values = as_stored(job.backbone, job.method, job.values)
-    return RunConfig.resolve(job.backbone, job.method, values, job.epochs)
-
-
 def _trained_again(job: Job, dataset: Dataset, known: Supervision, resources: Resources) -> Weights:
-    graph = dataset.graph_for(_config(job).possible)
+    graph = dataset.graph_for(job.config().possible)
     device = local_hardware(Resources.asked({"device": resources.device})).device
     trainer = Trainer(lambda _: graph, lambda _: known, device, "export")
     threads = threads_alone(graph, torch.get_num_threads())

@@ -11,6 +11,7 @@ from hgss_tune.execution.packing import Share
 from hgss_tune.graph import GraphArrays
 from hgss_tune.methods.base import Weights
 from hgss_tune.settings import Value
+from hgss_tune.training.config import RunConfig, as_stored
 from hgss_tune.training.loop import Epoch, Snapshot
 from hgss_tune.training.task import Supervision
 
@@ -40,6 +41,10 @@ class Job:
     weight_bytes: float = 0
     """Its weights are reported too, if they take no more than this."""
     label: str = ""
+
+    def config(self) -> RunConfig:
+        values = as_stored(self.backbone, self.method, self.values)
+        return RunConfig.resolve(self.backbone, self.method, values, self.epochs)
 
 
 @dataclass

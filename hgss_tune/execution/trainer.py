@@ -14,7 +14,6 @@ from hgss_tune.execution.jobs import Job, Report, TaskKey
 from hgss_tune.graph import GraphArrays
 from hgss_tune.settings import FeatureNorm, Inputs, TrainSettings
 from hgss_tune.training.allocator import return_freed_memory
-from hgss_tune.training.config import RunConfig, as_stored
 from hgss_tune.training.loop import Diverged, Training
 from hgss_tune.training.memory import graph_bytes
 from hgss_tune.training.process_state import borrowed
@@ -67,8 +66,7 @@ class Trainer:
         if any(map(_is_large, self._graphs.values())):
             free_memory()
         return_freed_memory()
-        values = as_stored(job.backbone, job.method, job.values)
-        config = RunConfig.resolve(job.backbone, job.method, values, job.epochs)
+        config = job.config()
         loaded = self._loaded(job.task.dataset, config.train)
         task = loaded.task(self.supervision_of(job.task))
         training = Training(task, config, job.seed, job.predict, job.count_work, job.weight_bytes)
