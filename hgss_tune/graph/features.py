@@ -68,10 +68,8 @@ class Features:
         """(X·W)[rows]."""
         if self.column_scale is not None:
             weight = weight * self.column_scale[:, None]
-        if rows is None:
-            product = self.matrix @ weight
-        elif isinstance(self.matrix, Tensor):
-            product = self.matrix.index_select(0, rows) @ weight
+        if isinstance(self.matrix, Tensor):
+            product = (self.matrix if rows is None else self.matrix.index_select(0, rows)) @ weight
         else:
             product = self.matrix.rows_product(rows, weight)
         return product if self.centre is None else product - self.centre @ weight

@@ -227,8 +227,10 @@ class SparseOperator:
     def __matmul__(self, dense: Tensor) -> Tensor:
         return _Product.apply(dense, self)
 
-    def rows_product(self, rows: Tensor, dense: Tensor) -> Tensor:
+    def rows_product(self, rows: Tensor | None, dense: Tensor) -> Tensor:
         """(self @ dense)[rows]. For `recurring_rows`, the other rows are never computed."""
+        if rows is None:
+            return self @ dense
         cut = self._row_cuts.get(rows) if self._row_cuts and not self.self_loops else None
         if cut is None:
             return (self @ dense).index_select(0, rows)

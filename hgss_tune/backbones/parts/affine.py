@@ -36,8 +36,6 @@ class Affine(NamedTuple):
     def _product(self) -> Tensor:
         if isinstance(self.matrix, Tensor):
             return self._dense_rows() @ self.weight
-        if self.rows is None:
-            return self.matrix @ self.weight
         return self.matrix.rows_product(self.rows, self.weight)
 
     def _dense_rows(self) -> Tensor:

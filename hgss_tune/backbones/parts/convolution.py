@@ -55,9 +55,7 @@ def graph_linear(
 
 def propagated(operator: SparseOperator | None, hidden: Tensor, rows: Tensor | None) -> Tensor:
     """`rows` of M · H. None stands for M = I."""
-    if operator is None:
-        return take(hidden, rows)
-    return operator @ hidden if rows is None else operator.rows_product(rows, hidden)
+    return take(hidden, rows) if operator is None else operator.rows_product(rows, hidden)
 
 
 def merge_layers(outputs: list[Tensor], jump: Jump) -> Tensor:
