@@ -1,6 +1,5 @@
 """Training what a run still lacks after its search. No test label is opened."""
 
-import shlex
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -45,10 +44,10 @@ def train_missing(
         if all(not f.undecided and all(r.control for r in f.missing()) for f in unfinished):
             say(f"{folder.path} lacks controls, which need a GPU as its search did. Left out.")
             return
-        command = shlex.join(["python", "-m", "analysis.summarize", str(folder.path)])
         raise InputError(
             f"The search in {folder.path} used GPUs, and there is none here. Where there is one, "
-            f"run:\n  {command}\nTo train here on the CPU all the same, add --device cpu."
+            f"run:\n  {folder.summarize_command}\n"
+            "To train here on the CPU all the same, add --device cpu."
         )
     names = {finals.study.key.dataset for finals in unfinished}
     datasets = {name: reopen_dataset(name, run.datasets[name].fingerprint) for name in names}

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -44,6 +45,10 @@ class RunFolder:
     @property
     def report(self) -> Path:
         return self.path / "report"
+
+    @property
+    def summarize_command(self) -> str:
+        return shlex.join(["python", "-m", "analysis.summarize", str(self.path)])
 
     def exists(self) -> bool:
         return self.record_file.is_file()

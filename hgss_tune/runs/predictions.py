@@ -118,7 +118,7 @@ def _best_cell(stores: list[FinalStore], ensemble: bool) -> dict[FinalStore, _Pr
             cells.setdefault(store.key.model_copy(update={"tuning_split": 0}), {})[store] = own
     if not cells:
         missing, flag = ("ensemble", " --ensemble") if ensemble else ("final run", "")
-        command = f"python -m analysis.summarize {stores[0].folder.path}{flag}"
+        command = stores[0].folder.summarize_command + flag
         summarized = any(store.choice() for store in stores)
         kind = InputError if summarized else NotSummarized
         raise kind(f"There is no {missing} yet. First: {command}")

@@ -1,4 +1,5 @@
 import io
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -62,3 +63,9 @@ def test_the_best_study_is_the_default_and_csv_holds_no_formula(run):
 
 def test_a_study_that_the_run_lacks_is_refused(run):
     assert "erm, hei" in call("predict", run, "--method", "inpl", code=2).stderr
+
+
+def test_the_advice_to_summarize_can_be_pasted_into_a_shell(run):
+    moved = run.rename(run.with_name("my run"))
+    advice = call("predict", moved, "--ensemble", code=2).stderr.partition("First: ")[2]
+    assert shlex.split(advice) == ["python", "-m", "analysis.summarize", str(moved), "--ensemble"]
