@@ -14,7 +14,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from hgss_tune.backbones.base import Backbone, Encoded
-from hgss_tune.backbones.parts.convolution import glorot, propagated
+from hgss_tune.backbones.parts.convolution import glorot
 from hgss_tune.backbones.parts.heads import LinearHead
 from hgss_tune.backbones.parts.layers import InputLinear, dropout, dropped_features, take
 from hgss_tune.graph import Graph
@@ -57,7 +57,7 @@ class Gcnii(Backbone):
         identity = torch.eye(self.width, device=graph.device)
         for depth, (weight, norm) in enumerate(zip(self.weights, self.norms, strict=True), start=1):
             read = early_rows if depth == settings.layers else None
-            smoothed = propagated(graph.gcn_adjacency, dropout(hidden, rate, self.training), read)
+            smoothed = graph.gcn_adjacency.rows_product(read, dropout(hidden, rate, self.training))
             mixed = torch.lerp(smoothed, take(initial, read), settings.alpha)
             beta = math.log(settings.theta / depth + 1)
             hidden = norm(mixed @ ((1 - beta) * identity + beta * weight)).relu_()

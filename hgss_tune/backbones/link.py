@@ -6,7 +6,6 @@ There is no hidden layer, so the embedding is A·W and the head is the bias.
 from torch import Tensor, nn
 
 from hgss_tune.backbones.base import Backbone, Encoded
-from hgss_tune.backbones.parts.convolution import propagated
 from hgss_tune.backbones.parts.heads import Head
 from hgss_tune.backbones.parts.layers import InputLinear
 from hgss_tune.graph import Graph
@@ -37,4 +36,4 @@ class Link(Backbone):
         """The training and the validation rows share no work."""
 
     def encode(self, stem: None, graph: Graph, rows: Tensor | None) -> Encoded:
-        return Encoded(propagated(graph.adjacency, self.weight, rows))
+        return Encoded(graph.adjacency.rows_product(rows, self.weight))

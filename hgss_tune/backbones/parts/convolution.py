@@ -43,17 +43,17 @@ def graph_linear(
     """`rows` of Σ M · H · W + b over the terms (M, W). None stands for M = I."""
     if isinstance(hidden, Features):
         # Features are wide and often sparse, so they are projected before they are propagated.
-        parts = (propagated(operator, hidden @ weight, rows) for operator, weight in terms)
+        parts = (_propagated(operator, hidden @ weight, rows) for operator, weight in terms)
         return reduce(Tensor.add_, parts).add_(bias)
     # Between hidden layers the widths are equal, and this order projects only `rows`.
-    (first, weight), *others = [(propagated(m, hidden, rows), w) for m, w in terms]
+    (first, weight), *others = [(_propagated(m, hidden, rows), w) for m, w in terms]
     total = torch.addmm(bias, first, weight)
     for part, weight in others:
         total.addmm_(part, weight)
     return total
 
 
-def propagated(operator: SparseOperator | None, hidden: Tensor, rows: Tensor | None) -> Tensor:
+def _propagated(operator: SparseOperator | None, hidden: Tensor, rows: Tensor | None) -> Tensor:
     """`rows` of M · H. None stands for M = I."""
     return take(hidden, rows) if operator is None else operator.rows_product(rows, hidden)
 

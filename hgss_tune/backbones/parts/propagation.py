@@ -7,7 +7,6 @@ pass through each sparse product together.
 import torch
 from torch import Tensor
 
-from hgss_tune.backbones.parts.convolution import propagated
 from hgss_tune.graph.sparse import SparseOperator
 
 
@@ -21,7 +20,7 @@ def hop_sum(
     total = farthest * columns
     for coefficient in reversed(nearer):
         total = torch.addcmul(operator @ total, coefficient, columns)
-    return propagated(operator, total, nodes).T.contiguous().view(*logits.shape[:-1], -1)
+    return operator.rows_product(nodes, total).T.contiguous().view(*logits.shape[:-1], -1)
 
 
 def at_nodes(logits: Tensor, nodes: Tensor | None) -> Tensor:
