@@ -42,10 +42,8 @@ def _edges(cell: Cell) -> Findings:
         if mostly([edge in other for other in found])
     }
     if texts:
-        yield (
-            "edge of range",
-            f"{'; '.join(texts.values())}. A wider range may do better (--widen).",
-        )
+        advice = "A wider range may do better (--widen)."
+        yield "edge of range", f"{'; '.join(texts.values())}. {advice}"
 
 
 def _at_edge(result: StudyResult) -> dict[tuple[str, str], str]:

@@ -74,9 +74,7 @@ def ranking(own: Sequence[Candidate], pool: Sequence[Sequence[Candidate]]) -> li
     """
     means = [sum(study[place].mean for study in pool) for place in range(len(own))]
     common = own[means.index(max(means))]
-    by_mean = sorted(
-        own, key=lambda c: c.mean, reverse=True
-    )  # stable: a tie goes to the better trial
+    by_mean = sorted(own, key=lambda c: -c.mean)  # stable: a tie goes to the better trial
     error = math.sqrt(2 * seed_variance(own) / len(common.validation))
     chosen = by_mean[0] if by_mean[0].mean - common.mean > CLEAR_LEAD * error else common
     return [chosen, *(candidate for candidate in by_mean if candidate is not chosen)]

@@ -118,11 +118,8 @@ def shift_bars(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
             name_rows(figure, ax, models, 0.08 + 0.09 * len(shown))
             legend_below(figure, ax)
             subject = [first.dataset, family, "nested" if first.protocol == "nested" else ""]
-            yield Drawing(
-                figure,
-                subject,
-                f"{title}. {_SPREAD} {LABEL_USE if family == 'hom' else ''}".strip(),
-            )
+            caption = f"{title}. {_SPREAD} {LABEL_USE if family == 'hom' else ''}".strip()
+            yield Drawing(figure, subject, caption)
 
 
 def ablations(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:

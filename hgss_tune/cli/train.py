@@ -56,9 +56,7 @@ def train(
     if as_json:
         print(json.dumps(result))
         return
-    val, test, high, low = (
-        score_text(result[key]) for key in ("val", "test", "test_high", "test_low")
-    )
+    val, test, high, low = (score_text(result[k]) for k in ("val", "test", "test_high", "test_low"))
     print(
         f"{result['method']}@{result['backbone']} on {result['dataset']}, {result['metric']}\n"
         f"validation {val} at epoch {result['best_epoch']} of {result['epochs']} "

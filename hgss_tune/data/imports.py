@@ -1,4 +1,4 @@
-"""A user's graph becomes a dataset: it is split, prepared, checked and told of."""
+"""A user's graph becomes a dataset: it is split, prepared and checked, with notes."""
 
 from dataclasses import replace
 
