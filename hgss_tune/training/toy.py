@@ -9,20 +9,20 @@ from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
 from hgss_tune.graph.patterns import neighbour_patterns
 from hgss_tune.training.task import Supervision, Task
 
+_CLASSES, _ENVIRONMENTS = 3, 2
+
 
 def toy_task(
     seed: int = 0,
     nodes: int = 60,
-    classes: int = 3,
     directed: bool = False,
     sparse: bool = False,
     device: str = "cpu",
     columns: int = 12,
-    environments: int = 2,
 ) -> Task:
     """It can be learned. Its last two nodes are isolated; nodes 0 and 1 have zero features."""
     rng = np.random.default_rng(seed)
-    labels = np.arange(nodes) % classes
+    labels = np.arange(nodes) % _CLASSES
     sources, targets = rng.integers(0, nodes - 2, (2, 3 * nodes))
     features = rng.normal(size=(nodes, columns)).astype(np.float32)
     features[np.arange(nodes), labels % columns] += 2
@@ -33,6 +33,6 @@ def toy_task(
     order = rng.permutation(nodes)
     train, val = np.sort(order[: nodes // 2]), np.sort(order[nodes // 2 : 3 * nodes // 4])
     known = train, labels[train], val, labels[val]
-    codes = np.arange(len(train)) % environments if environments else None
-    supervision = Supervision(*known, classes, "accuracy", environments=codes)
+    codes = np.arange(len(train)) % _ENVIRONMENTS
+    supervision = Supervision(*known, _CLASSES, "accuracy", environments=codes)
     return Task(Graph.from_arrays(arrays, device), supervision)
