@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hgss_tune.data import library
+from hgss_tune.data import imports, library
 from hgss_tune.data.library import open_dataset
 from hgss_tune.data.splits import class_counts, class_keeping_splits, seeded_splits
 from tests.commands import call
@@ -42,7 +42,7 @@ def test_balanced_classes_get_no_advice(tmp_path, cache):
 def test_the_same_import_brings_back_the_graph_that_format_1_made(tmp_path, cache, monkeypatch):
     nodes, edges = accounts(100, fraud=0.05)
     with monkeypatch.context() as released:
-        released.setattr(library, "class_keeping_splits", seeded_splits)
+        released.setattr(imports, "class_keeping_splits", seeded_splits)
         imported(tmp_path, "g", nodes, edges)
     earlier = open_dataset("g").fingerprint
     assert "keeps its splits" in imported(tmp_path, "g", nodes, edges)
