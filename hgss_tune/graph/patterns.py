@@ -80,8 +80,11 @@ class _RareColumns:
         for x in self.blocks:
             local = sp.diags_array(unit[:, 0]) @ x
             aggregated = sp.diags_array(unit_aggregated[:, 0]) @ (self.gcn @ x)
-            vectors = {"local": local, "agg": aggregated, "simrank": self.mean @ local}
-            for name, own in vectors.items():
+            for name, own in {
+                "local": local,
+                "agg": aggregated,
+                "simrank": self.mean @ local,
+            }.items():
                 own = own.tocsc()
                 sums[name] += torch.from_numpy((own * (self.mean @ own)).sum(axis=1))
         return sums
