@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from analysis.cells import Benchmark, Cell, Model, grouped
+from analysis.cells import Benchmark, Cell, Model
+from analysis.grouping import grouped
 from analysis.statistics import Estimate, Judgement, PairedTest, Verdict, judged
 
 
@@ -28,8 +29,7 @@ class Difference:
     @property
     def unequal_candidates(self) -> bool:
         one, other = (cell.studies[0].study for cell in (self.cell, self.baseline))
-        alike = one.key.backbone == other.key.backbone
-        return alike and set(one.candidates) != set(other.candidates)
+        return one.key.backbone == other.key.backbone and one.lineup != other.lineup
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from analysis.cells import GROUPS, Benchmark, Cell, grouped
+from analysis.cells import GROUPS, Benchmark, Cell
 from analysis.comparisons import comparisons, paired_test
 from analysis.formats.text import ABSENT, counted, setting_text
+from analysis.grouping import grouped
 from analysis.table import Remark, Remarks
 from hgss_tune.runs.journal import spent
 from hgss_tune.runs.record import Study
+from hgss_tune.settings import shared_values
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.spaces.scopes import plain
 from hgss_tune.training.config import former_values
@@ -46,25 +48,21 @@ def _failures(_: Benchmark, cell: Cell) -> Findings:
         yield "failed final runs", text
 
 
-def _budget(benchmark: Benchmark, cell: Cell) -> Findings:
+def unequal_budget(benchmark: Benchmark, cell: Cell) -> Findings:
     if benchmark.short_of_budget(cell):
-        yield "unequal budget", budget_text(benchmark, cell)
-
-
-def budget_text(benchmark: Benchmark, cell: Cell) -> str:
-    least = min(cell.studies, key=lambda result: len(spent(result.trials)))
-    return (
-        f"It had {len(spent(least.trials))} of its {counted(least.study.budget, 'trial')}, of up "
-        f"to {least.study.epochs} epochs. The most that a study here had is "
-        f"{benchmark.most_trials}, of up to {benchmark.most_epochs}."
-    )
+        least = min(cell.studies, key=lambda result: len(spent(result.trials)))
+        text = (
+            f"It had {len(spent(least.trials))} of its {counted(least.study.budget, 'trial')}, of "
+            f"up to {least.study.epochs} epochs. The most that a study here had is "
+            f"{benchmark.most_trials}, of up to {benchmark.most_epochs}."
+        )
+        yield "unequal budget", text
 
 
 def unequal_ranges(benchmark: Benchmark) -> Iterator[Remark]:
     for backbone, cells in grouped(benchmark.cells.values(), lambda c: c.model.backbone).items():
         studies = [(cell.model, result.study) for cell in cells for result in cell.studies]
-        keys = dict.fromkeys(key for _, study in studies for key in study.start)
-        for key in (key for key in keys if not key.startswith("method.")):
+        for key in dict.fromkeys(key for _, study in studies for key in shared_values(study.start)):
             users: dict[str, dict[str, None]] = {}
             for model, study in (pair for pair in studies if pair[1].concerns(key)):
                 users.setdefault(range_text(study, key), {})[str(model)] = None
@@ -175,7 +173,7 @@ def _tally(states: Sequence[str]) -> str:
 
 _CHECKS: tuple[Callable[[Benchmark, Cell], Findings], ...] = (
     _failures,
-    _budget,
+    unequal_budget,
     _below_majority,
     _gain_on_seen_nodes,
     _nil_penalty,

@@ -1,6 +1,5 @@
 """Training what a run still lacks after its search. No test label is opened."""
 
-import shlex
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -40,17 +39,15 @@ def train_missing(
     if not unfinished:
         return
     plugin_copies.check(folder, run, {name for f in unfinished for name in f.study.components})
-    resources = workers.resources
-    chose_cpu = resources.device == "cpu" or resources.gpus == 0
     used_gpus = any(launch.device == "cuda" for launch in run.launches)
-    if used_gpus and workers.hardware.device == "cpu" and not chose_cpu:
+    if used_gpus and workers.hardware.device == "cpu" and workers.resources.allows_gpus:
         if all(not f.undecided and all(r.control for r in f.missing()) for f in unfinished):
             say(f"{folder.path} lacks controls, which need a GPU as its search did. Left out.")
             return
-        command = shlex.join(["python", "-m", "analysis.summarize", str(folder.path)])
         raise InputError(
             f"The search in {folder.path} used GPUs, and there is none here. Where there is one, "
-            f"run:\n  {command}\nTo train here on the CPU all the same, add --device cpu."
+            f"run:\n  {folder.summarize_command}\n"
+            "To train here on the CPU all the same, add --device cpu."
         )
     names = {finals.study.key.dataset for finals in unfinished}
     datasets = {name: reopen_dataset(name, run.datasets[name].fingerprint) for name in names}

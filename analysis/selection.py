@@ -10,11 +10,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from statistics import fmean, variance
 from typing import NamedTuple
 
+from analysis.grouping import grouped
 from hgss_tune.runs.finals import Candidate, Changes, Rerun
-from hgss_tune.runs.journal import Trial, ranked
+from hgss_tune.runs.journal import Trial, near_best, ranked
 from hgss_tune.runs.record import RunRecord, Study, StudyKey, derived_seed
 from hgss_tune.search import auto
-from hgss_tune.settings import Value
+from hgss_tune.settings import shared_values
 from hgss_tune.spaces.scopes import NAME
 
 # By the number of studies in a pool, so that selection stays well below the search's cost.
@@ -37,15 +38,11 @@ class Finalist(NamedTuple):
 
 def pools(run: RunRecord, trials: Mapping[StudyKey, Sequence[Trial]]) -> list[list[Study]]:
     """Studies that share their finalists. One without a score is in none."""
-    found: dict[Hashable, list[Study]] = {}
-    for study in (study for study in run.studies if ranked(trials[study.key])):
-        place = (
-            study.key.model_copy(update={"method": "", "variant": ""}),
-            frozenset(study.candidates),
-        )
-        shares = run.selection == "shared-finalists"
-        found.setdefault(place if shares else study.key, []).append(study)
-    return list(found.values())
+    scored = [study for study in run.studies if ranked(trials[study.key])]
+    if run.selection != "shared-finalists":
+        return [[study] for study in scored]
+    anyone = {"method": "", "variant": ""}
+    return list(grouped(scored, lambda s: (s.key.model_copy(update=anyone), s.lineup)).values())
 
 
 def finalists(
@@ -53,11 +50,8 @@ def finalists(
 ) -> list[list[Finalist]]:
     """For each study. Finalist i has the same backbone and optimiser settings in all of them."""
     count = _FINALISTS_PER_STUDY.get(len(pool), 1)
-    best = [ranked(trials[study.key])[:count] for study in pool]
-    if run.selection == "shared-finalists":
-        best = [
-            [t for t in own if (t.value or 0) >= _HOPEFUL * (own[0].value or 0)] for own in best
-        ]
+    share = _HOPEFUL if run.selection == "shared-finalists" else 0
+    best = [near_best(trials[study.key], share)[:count] for study in pool]
     rows: dict[Hashable, list[Finalist]] = {}
     for place in range(count):
         for lender, own in zip(pool, best, strict=True):
@@ -78,11 +72,11 @@ def ranking(own: Sequence[Candidate], pool: Sequence[Sequence[Candidate]]) -> li
     The pool's winner is chosen unless the study has a clearly better one. Otherwise two methods
     that are one model would, by the noise of a few seeds, end up with different settings.
     """
-    means = [sum(_mean(study[place]) for study in pool) for place in range(len(own))]
+    means = [sum(study[place].mean for study in pool) for place in range(len(own))]
     common = own[means.index(max(means))]
-    by_mean = sorted(own, key=_mean, reverse=True)  # stable: a tie goes to the better trial
+    by_mean = sorted(own, key=lambda c: -c.mean)  # stable: a tie goes to the better trial
     error = math.sqrt(2 * seed_variance(own) / len(common.validation))
-    chosen = by_mean[0] if _mean(by_mean[0]) - _mean(common) > CLEAR_LEAD * error else common
+    chosen = by_mean[0] if by_mean[0].mean - common.mean > CLEAR_LEAD * error else common
     return [chosen, *(candidate for candidate in by_mean if candidate is not chosen)]
 
 
@@ -92,26 +86,17 @@ def seed_variance(candidates: Sequence[Candidate]) -> float:
     return fmean([variance(scores) for scores in completed if len(scores) > 1] or [0])
 
 
-def _mean(candidate: Candidate) -> float:
-    return fmean(score or 0 for score in candidate.validation)  # a seed that diverged counts as 0
-
-
 def _taken(study: Study, best: Sequence[Trial], lender: Study, lent: Trial) -> Finalist:
     """The lender's trial as `study` runs it: within its own ranges, and with its own method."""
     if study is lender:
         return Finalist(lent.number)
-    part, offered = auto.part(study, lent.values.get(NAME)), _shared(lent)
+    part, offered = auto.part(study, lent.values.get(NAME)), shared_values(lent.values)
     shared = {NAME: offered[NAME]} if NAME in offered else {}
-    for key, fixed in part.start.items():
-        if not key.startswith("method."):
-            searched = key in part.ranges and key in offered
-            shared[key] = part.ranges[key].nearest(offered[key]) if searched else fixed
+    for key, fixed in shared_values(part.start).items():
+        searched = key in part.ranges and key in offered
+        shared[key] = part.ranges[key].nearest(offered[key]) if searched else fixed
     for trial in best:
-        if _shared(trial) == shared:
+        if shared_values(trial.values) == shared:
             return Finalist(trial.number)
     name = f"{lender.key.method} {lender.key.variant}".strip()
     return Finalist(best[0].number, tuple(shared.items()), f"trial {lent.number} of {name}")
-
-
-def _shared(trial: Trial) -> dict[str, Value]:
-    return {key: value for key, value in trial.values.items() if not key.startswith("method.")}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from analysis.cells import GROUPS, Benchmark, Cell, group_scores, grouped, models_of
+from analysis.cells import GROUPS, Benchmark, Cell, group_scores, models_of
 from analysis.comparisons import baselines
 from analysis.figures.canvas import (
     COLOURS,
@@ -22,6 +22,7 @@ from analysis.figures.canvas import (
     wrapped,
 )
 from analysis.formats.text import setting_text
+from analysis.grouping import grouped
 from analysis.tables.scores import LABEL_USE
 from hgss_tune.data.holdout import group_metric
 from hgss_tune.training.metrics import metric_named
@@ -117,11 +118,8 @@ def shift_bars(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
             name_rows(figure, ax, models, 0.08 + 0.09 * len(shown))
             legend_below(figure, ax)
             subject = [first.dataset, family, "nested" if first.protocol == "nested" else ""]
-            yield Drawing(
-                figure,
-                subject,
-                f"{title}. {_SPREAD} {LABEL_USE if family == 'hom' else ''}".strip(),
-            )
+            caption = f"{title}. {_SPREAD} {LABEL_USE if family == 'hom' else ''}".strip()
+            yield Drawing(figure, subject, caption)
 
 
 def ablations(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from analysis.cells import Benchmark, Cell, grouped
-from analysis.diagnostics import budget_text, range_text, unequal_ranges
+from analysis.cells import Benchmark, Cell
+from analysis.diagnostics import range_text, unequal_budget, unequal_ranges
 from analysis.formats.text import ABSENT, setting_text
+from analysis.grouping import grouped
 from analysis.results import StudyResult
 from analysis.table import Remark, Remarks, Row, Table
 from analysis.tables.names import HEADER, fidelity_note, marked, names
@@ -62,8 +63,7 @@ def settings_table(benchmark: Benchmark, cell: Cell) -> Table:
 def unequal_treatment(benchmark: Benchmark) -> Remarks:
     remarks = []
     for model, cell in benchmark.cells.items():
-        if benchmark.short_of_budget(cell):
-            remarks.append(Remark(str(model), "unequal budget", budget_text(benchmark, cell)))
+        remarks += [Remark(str(model), *found) for found in unequal_budget(benchmark, cell)]
         if starts := [start for result in cell.studies for start in result.study.warm_starts]:
             sources = ", ".join(dict.fromkeys(start.dataset for start in starts))
             text = f"Its search began with settings that were among the best on {sources}."
@@ -94,7 +94,7 @@ def _why_apart(studies: Sequence[StudyResult]) -> str | None:
     """Why methods on one backbone did not share their finalists, if they did not."""
     if len({result.folder for result in studies}) > 1:
         return "They are in different runs"
-    if len({frozenset(result.study.candidates) for result in studies}) > 1:
+    if len({result.study.lineup for result in studies}) > 1:
         return "They have different candidates"
     return "The run began under that rule" if studies[0].run.selection == "own-finalists" else None
 

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+from hgss_tune.errors import last_line
 from hgss_tune.execution.hardware import Hardware
 from hgss_tune.execution.packing import Share
 from hgss_tune.graph import GraphArrays
 from hgss_tune.methods.base import Weights
 from hgss_tune.settings import Value
+from hgss_tune.training.config import RunConfig, as_stored
 from hgss_tune.training.loop import Epoch, Snapshot
 from hgss_tune.training.task import Supervision
 
@@ -39,6 +41,10 @@ class Job:
     weight_bytes: float = 0
     """Its weights are reported too, if they take no more than this."""
     label: str = ""
+
+    def config(self) -> RunConfig:
+        values = as_stored(self.backbone, self.method, self.values)
+        return RunConfig.resolve(self.backbone, self.method, values, self.epochs)
 
 
 @dataclass
@@ -70,8 +76,7 @@ class Report:
     @property
     def news(self) -> str:
         """The ending, with the last line of a failure's error."""
-        cause = self.error.strip().rpartition("\n")[2]
-        return f"failed: {cause}" if self.ending == "failed" else str(self.ending)
+        return f"failed: {last_line(self.error)}" if self.ending == "failed" else str(self.ending)
 
 
 class JobSource(Protocol):

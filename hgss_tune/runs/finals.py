@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Mapping
+from statistics import fmean
 
 from hgss_tune.runs.journal import State
 from hgss_tune.runs.record import Stored, file_name
-from hgss_tune.settings import Value
+from hgss_tune.settings import Value, of_method
 
 Changes = tuple[tuple[str, Value], ...]
 
@@ -36,7 +37,7 @@ class Rerun(Stored):
 
     def applied_to(self, values: Mapping[str, Value]) -> dict[str, Value]:
         """From the trial's settings to this training's."""
-        kept = {key: v for key, v in values.items() if not self.shared or key.startswith("method.")}
+        kept = {key: v for key, v in values.items() if not self.shared or of_method(key)}
         changes = [*([self.change] if self.change else []), *self.control]
         return dict(self.shared) | kept | dict(changes)
 
@@ -76,6 +77,10 @@ class Candidate(Stored):
     """Whose trial `shared` comes from, in words."""
     validation: tuple[float | None, ...]
     """With each fresh seed; None where the training did not complete."""
+
+    @property
+    def mean(self) -> float:
+        return fmean(score or 0 for score in self.validation)  # a seed that diverged counts as 0
 
 
 class Choice(Stored):

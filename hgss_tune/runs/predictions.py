@@ -118,7 +118,7 @@ def _best_cell(stores: list[FinalStore], ensemble: bool) -> dict[FinalStore, _Pr
             cells.setdefault(store.key.model_copy(update={"tuning_split": 0}), {})[store] = own
     if not cells:
         missing, flag = ("ensemble", " --ensemble") if ensemble else ("final run", "")
-        command = f"python -m analysis.summarize {stores[0].folder.path}{flag}"
+        command = stores[0].folder.summarize_command + flag
         summarized = any(store.choice() for store in stores)
         kind = InputError if summarized else NotSummarized
         raise kind(f"There is no {missing} yet. First: {command}")
@@ -131,7 +131,7 @@ def _chosen(store: FinalStore) -> _Predictor | None:
     runs = [[(result.rerun, 1.0)] for result in results if result.state == "complete"]
     if not (choice and runs):
         return None
-    return _Predictor(fmean(score or 0 for score in choice.candidates[0].validation), runs)
+    return _Predictor(choice.candidates[0].mean, runs)
 
 
 def _ensemble(store: FinalStore) -> _Predictor | None:
