@@ -44,7 +44,8 @@ def train(
 ) -> None:
     """Train one configuration, without Ray, and score it on the test nodes."""
     with own_analysis():
-        from analysis.replay import make_replay, train_once
+        from analysis.replay import make_replay
+        from analysis.train_once import train_once
     from hgss_tune.spaces import overrides, plugins
 
     keep_freed_memory()

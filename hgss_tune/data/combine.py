@@ -6,8 +6,8 @@ from itertools import chain, product
 
 import numpy as np
 
-from hgss_tune.data.columns import Column, Matrix, blocks_of, side_by_side
-from hgss_tune.data.dataset import Dataset
+from hgss_tune.data.columns import Column, Matrix, side_by_side
+from hgss_tune.data.dataset import Dataset, NamedBlocks
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.imports import add_import
 from hgss_tune.data.joined import joined
@@ -18,9 +18,6 @@ from hgss_tune.data.tables.attributes import check_width
 from hgss_tune.data.tables.table import name_key
 from hgss_tune.errors import InputError, listed, say
 from hgss_tune.graph.features import FeatureMatrix
-
-_Blocks = dict[str, tuple[Column, FeatureMatrix]]
-"""A graph's features, by the key of each column's name."""
 
 
 def combine(name: str, requests: Mapping[Part, Sequence[str]], metric: str | None) -> Dataset:
@@ -78,7 +75,7 @@ def _matched_features(
     members: Sequence[Dataset], training: Sequence[Dataset]
 ) -> tuple[list[Column], list[FeatureMatrix]]:
     """Each table was encoded by itself. Now the training graphs' values decide for all."""
-    stored = {member.name: _blocks(member) for member in members}
+    stored = {member.name: member.blocks_by_name() for member in members}
     filled = {key for own in stored.values() for key, (column, _) in own.items() if column.width}
     stored = {name: {k: own[k] for k in own if k in filled} for name, own in stored.items()}
     first = members[0].name
@@ -101,18 +98,10 @@ def _matched_features(
     return columns, [side_by_side(blocks) for blocks in encoded.values()]
 
 
-def _blocks(member: Dataset) -> _Blocks:
-    features = member.graph.features
-    columns = member.named_columns()
-    blocks = zip(columns, blocks_of(features, columns), strict=True)
-    found = {name_key(column.name): (column, block) for column, block in blocks}
-    if len(found) < len(columns):
-        raise InputError(f"{member.name} has two columns of one name, so they cannot be matched.")
-    return found
-
-
-def _refuse_other_columns(name: str, blocks: _Blocks, first: str, expected: _Blocks) -> None:
-    def described(own: _Blocks) -> dict[tuple[str, str], str]:
+def _refuse_other_columns(
+    name: str, blocks: NamedBlocks, first: str, expected: NamedBlocks
+) -> None:
+    def described(own: NamedBlocks) -> dict[tuple[str, str], str]:
         return {
             (key, str(column.width) if isinstance(column, Matrix) else column.kind): (
                 f"{column.width:,} unnamed features"

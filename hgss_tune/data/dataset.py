@@ -8,18 +8,23 @@ from typing import Self
 import numpy as np
 
 from hgss_tune.data import cache, stored_graph
-from hgss_tune.data.columns import Column, Headings, Matrix
+from hgss_tune.data.columns import Column, Headings, Matrix, blocks_of
 from hgss_tune.data.derived import with_derived
 from hgss_tune.data.raw import Grouping
 from hgss_tune.data.resplit import shift_folder
 from hgss_tune.data.shifts import RANKINGS, SHIFTS, degree_quarter
 from hgss_tune.data.splits import Part
+from hgss_tune.data.tables.table import name_key
 from hgss_tune.errors import InputError, unknown
 from hgss_tune.graph import GraphArrays
 from hgss_tune.graph.derived import needed
+from hgss_tune.graph.features import FeatureMatrix
 from hgss_tune.settings import Value
 from hgss_tune.training.metrics import METRICS, metric_named
 from hgss_tune.training.task import Supervision
+
+NamedBlocks = dict[str, tuple[Column, FeatureMatrix]]
+"""A graph's features, by the key of each column's name."""
 
 
 class Dataset:
@@ -160,6 +165,14 @@ class Dataset:
                 "again, so that its columns can be matched."
             )
         return self.columns or [Matrix(width=self.graph.features.shape[1])]
+
+    def blocks_by_name(self) -> NamedBlocks:
+        columns = self.named_columns()
+        blocks = zip(columns, blocks_of(self.graph.features, columns), strict=True)
+        found = {name_key(column.name): (column, block) for column, block in blocks}
+        if len(found) < len(columns):
+            raise InputError(f"{self.name} has two columns of one name, so they cannot be matched.")
+        return found
 
     def widened(self, scores: np.ndarray, value: float) -> np.ndarray:
         """A model's scores of its classes, with `value` for those that only test nodes have."""

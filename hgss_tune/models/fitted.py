@@ -18,6 +18,7 @@ from hgss_tune.models import home
 from hgss_tune.models.home import Overlap
 from hgss_tune.models.inputs import NewGraph
 from hgss_tune.models.record import Member, ModelRecord
+from hgss_tune.settings import shared_values
 from hgss_tune.training.config import RunConfig, as_stored
 from hgss_tune.training.loop import build_method
 from hgss_tune.training.portability import has_weights_per_node
@@ -133,11 +134,7 @@ class FittedModel:
 
 def _config(member: Member) -> RunConfig:
     method = member.method if member.needs_method else "erm"
-    values = {
-        key: value
-        for key, value in member.settings.items()
-        if member.needs_method or not key.startswith("method.")
-    }
+    values = member.settings if member.needs_method else shared_values(member.settings)
     return RunConfig.resolve(member.backbone, method, as_stored(member.backbone, method, values), 1)
 
 

@@ -10,7 +10,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from hgss_tune.errors import InputError
-from hgss_tune.files import replacing, write_text
+from hgss_tune.files import write_bytes, write_text
 from hgss_tune.methods.base import Weights
 from hgss_tune.models.fitted import FittedModel
 from hgss_tune.models.record import FORMAT_VERSION, ModelRecord
@@ -41,9 +41,9 @@ def save(model: FittedModel, folder: Path, plugins: Mapping[str, bytes]) -> None
     files = {}
     for part, content in _parts(model):
         files[part] = hashlib.sha256(content).hexdigest()
-        _write(_path(folder, part, files[part]), content)
+        write_bytes(_path(folder, part, files[part]), content)
     for name, source in plugins.items():
-        _write(folder / PLUGINS / name, source)
+        write_bytes(folder / PLUGINS / name, source)
     record = model.record.model_copy(update={"files": files, "format_version": FORMAT_VERSION})
     stored = record.model_dump(mode="json")
     write_text(folder / RECORD, json.dumps(stored | {"digest": _digest(stored)}, indent=1) + "\n")
@@ -117,11 +117,6 @@ def _digest(content: Mapping[str, object]) -> str:
 def _path(folder: Path, part: str, digest: str) -> Path:
     plain = Path(part)
     return folder / f"{plain.stem}-{digest[:8]}{plain.suffix}"
-
-
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
-        file.write(content)
 
 
 def _damaged(folder: Path, reason: object) -> InputError:

@@ -15,7 +15,6 @@ from hgss_tune.data.columns import (
     Headings,
     Matrix,
     Numbers,
-    blocks_of,
     side_by_side,
 )
 from hgss_tune.data.dataset import Dataset
@@ -28,7 +27,7 @@ from hgss_tune.data.tables.numbers import whole_numbers
 from hgss_tune.data.tables.summary_rows import refuse_summary_rows
 from hgss_tune.data.tables.table import Dialect, Table, name_key
 from hgss_tune.data.tables.text import TEXT
-from hgss_tune.errors import InputError, listed, say
+from hgss_tune.errors import InputError, quoted, say
 from hgss_tune.graph import GraphArrays, adjacency_from_edges
 from hgss_tune.graph.features import FeatureMatrix, compact
 from hgss_tune.models.record import Inputs, ModelRecord
@@ -136,9 +135,7 @@ def _graph(
 def _encoded_again(dataset: Dataset, inputs: Inputs) -> FeatureMatrix:
     """An import encodes its table by itself. Now the model's scales and categories decide."""
     features = dataset.graph.features
-    columns = dataset.named_columns()
-    blocks = zip(columns, blocks_of(features, columns), strict=True)
-    stored = {name_key(column.name): (column, block) for column, block in blocks}
+    stored = dataset.blocks_by_name()
     _require_columns(inputs, stored, dataset.name)
 
     def block(column: Column) -> FeatureMatrix:
@@ -180,7 +177,7 @@ def _named(inputs: Inputs) -> list[Column]:
 
 
 def _shown(columns: Collection[Column]) -> str:
-    return listed([repr(column.name) for column in columns])
+    return quoted(column.name for column in columns)
 
 
 def _require_columns(inputs: Inputs, keys: Iterable[str], source: object) -> None:
@@ -218,7 +215,7 @@ def _one_hot(column: Categories, values: np.ndarray) -> FeatureMatrix:
     if len(unseen):
         say(
             f"Warning: in the column {column.name!r}, {len(unseen):,} node(s) have a category that "
-            f"training never saw: {listed([*map(repr, pd.unique(unseen))], 5)}. It counts as blank."
+            f"training never saw: {quoted(pd.unique(unseen), 5)}. It counts as blank."
         )
     return column.encode(values)
 
