@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from analysis.cells import GROUPS, Benchmark, Cell
-from analysis.comparisons import comparisons, paired_test
+from analysis.comparisons import comparisons, controls, paired_test
 from analysis.formats.text import ABSENT, counted, setting_text
 from analysis.grouping import grouped
 from analysis.table import Remark, Remarks
@@ -124,9 +124,11 @@ def in_effect_erm(cell: Cell) -> bool:
     return method.control_is_erm and not weighs_environments and mostly(_nil_runs(cell))
 
 
-def _nil_penalty(_: Benchmark, cell: Cell) -> Findings:
+def _nil_penalty(benchmark: Benchmark, cell: Cell) -> Findings:
     if mostly(nil := _nil_runs(cell)):
         meaning = "the model is in effect ERM" if in_effect_erm(cell) else "it did little there"
+        if any(c.cell is cell and c.verdict in ("better", "worse") for c in controls(benchmark)):
+            meaning = "yet its control scores differently, so it may have acted earlier"
         yield "nil penalty", f"It was negligible at the chosen epoch {in_runs(nil)}: {meaning}."
 
 

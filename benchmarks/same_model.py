@@ -17,7 +17,6 @@ from hgss_tune.api import open_run, search
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.training.allocator import keep_freed_memory
 
-# Those of docs/results.md.
 BUDGET: dict[str, Any] = {
     "trials": 40,
     "epochs": 200,

@@ -3,6 +3,7 @@
 import json
 import re
 import statistics
+from pathlib import Path
 
 import pytest
 
@@ -16,11 +17,13 @@ from tests.commands import call
 
 def test_every_study_of_the_results_has_one_and_it_is_whole():
     expected = set()
-    for name in (name for name in saved_studies() if name.startswith("results-")):
-        request = make_request(name, {})
+    for name in (name for name in saved_studies() if name.startswith(("results-", "reference-"))):
+        request, folder = make_request(name, {}), "reference/" * name.startswith("reference-")
         for wanted in wanted_studies(request, []):
             splits = range(5 if request.protocol == "nested" else 1)
-            expected |= {wanted.key.model_copy(update={"tuning_split": s}).name for s in splits}
+            expected |= {
+                folder + wanted.key.model_copy(update={"tuning_split": s}).name for s in splits
+            }
     assert set(call("list", "chosen").stdout.split()) == expected
 
     for path in shipped_configurations().values():
@@ -51,3 +54,9 @@ def test_a_shipped_hei_keeps_its_arithmetic_also_under_its_first_path(name):
         return json.loads(done.stdout)["settings"]["method.warmup_end"]
 
     assert (warmup_end("--config", name), warmup_end("--method", "hei")) == ("divide", "reset")
+
+
+def test_a_name_with_a_folder_is_another_configuration():
+    names = "twitch-regions__erm@gcn", "reference/twitch-regions__erm@gcn"
+    plain, reference = (make_replay(Path(name), {}) for name in names)
+    assert plain.dataset == reference.dataset and plain.settings != reference.settings

@@ -59,6 +59,14 @@ def test_nil_penalty(graph, weight, loss, penalty, nil):
     assert ("two searches of ERM" in verdict.text) == nil
 
 
+@pytest.mark.parametrize(("control", "is_erm"), [(90, True), (60, False)])
+def test_a_nil_penalty_that_beats_its_control_is_not_called_erm(graph, control, is_erm):
+    finals = [final_run(90 - i, i, i, curves={"loss": 0.5, "penalty": 0.0}) for i in range(5)]
+    scores = [control - i + i % 2 for i in range(5)]
+    text = findings(study_result(graph, "hei", finals=finals, control=scores))["nil penalty"]
+    assert ("in effect ERM" in text, "acted earlier" in text) == (is_erm, not is_erm)
+
+
 @pytest.mark.parametrize(
     ("method", "setting", "is_erm"),
     [
