@@ -58,7 +58,7 @@ def resolve(overrides: Iterable[Override], backbone: str, method: str) -> dict[s
     """Those that apply to this pair. Narrowed ones win, and otherwise later ones."""
     declared = declared_by(backbone, method)
     return {
-        override.key: _range(override, declared[override.key])
+        override.key: _range(override, declared[override.key], backbone)
         for override in sorted(overrides, key=lambda override: override.method is not None)
         if applies(override, backbone, method)
     }
@@ -114,8 +114,11 @@ def _named(name: str, written: Any, source: str) -> Override:
     return Override(key, written, source, ".".join(filter(None, scope)).lower() or None)
 
 
-def _range(override: Override, declaration: FieldInfo) -> Range:
+def _range(override: Override, declaration: FieldInfo, backbone: str) -> Range:
     written, subject = override.written, f"{override.source}: {override.key}"
+    # Backbones give one name different bounds, and `auto` holds several that nobody named.
+    if override.key.startswith("backbone.") and backbone != AUTO:
+        subject += f" of {backbone}"
     if isinstance(written, dict) and written.keys() == {"choices"}:
         written = written["choices"]
     if not isinstance(written, dict):

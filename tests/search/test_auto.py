@@ -116,6 +116,7 @@ def test_a_small_grid_is_the_sum_of_the_candidates_grids(graph):
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
+        ("search --backbone auto --set backbone.layers=1", "layers of mlp cannot be '1'"),
         ("search --backbone auto --set backbone.name=gnc", "'gnc'. Accepted: linkx or mlp"),
         ("search --backbone auto --set backbone.heads=2", "'backbone.heads'"),
         ("search --backbone gcn --set backbone.name=gcn", "'backbone.name'"),
