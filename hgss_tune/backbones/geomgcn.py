@@ -96,6 +96,8 @@ class GeomGcn(Backbone):
     Settings = GeomGcnSettings
     fidelity = Fidelity.ADAPTED
     couples_nodes = True
+    # The paper's rate. The mean over nine relations makes the logits too slow for the usual one.
+    defaults = {"optim.lr": 0.05}
     head: GeomHead
 
     def __init__(self, settings: GeomGcnSettings, graph: Graph, num_classes: int) -> None:

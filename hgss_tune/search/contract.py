@@ -30,6 +30,7 @@ QUICK: dict[str, Value] = {
     "backbone.hidden": 16,
     "method.warmup_epochs": 1,
     "method.refresh_epochs": 2,
+    "method.fold_epochs": 2,
     "backbone.least_leaf": 2,  # there are only thirty training nodes
 }
 

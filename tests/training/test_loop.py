@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -63,16 +64,19 @@ def test_divergence_is_raised(method):
 @pytest.mark.parametrize(("method", "backbone"), PAIRS)
 def test_a_seed_fixes_the_result_and_inputs_are_never_written(method, backbone):
     task = toy_task()
-    inputs = pickle.dumps((task.graph.arrays, task.supervision))
+
+    def inputs():  # a copy lacks the derived arrays, which are made on first use
+        return pickle.dumps((replace(task.graph.arrays), task.supervision))
 
     def result(seed):
         run = short_training(task, method, backbone, seed)
         return [epoch.curves for epoch in run], run.snapshot.logits.tolist()
 
-    first = result(0)
+    before, first = inputs(), result(0)
+    derived = pickle.dumps(task.graph.arrays.stored)
     assert result(1) != first
     assert result(0) == first
-    assert pickle.dumps((task.graph.arrays, task.supervision)) == inputs
+    assert (inputs(), pickle.dumps(task.graph.arrays.stored)) == (before, derived)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
