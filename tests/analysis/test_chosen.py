@@ -36,7 +36,7 @@ def test_every_study_of_the_results_has_one_and_it_is_whole():
 def test_replaying_one_gives_its_cell(mirror):
     page = (ROOT / "docs" / "results.md").read_text()
     stated = float(re.search(r"^\| cornell \| ([\d.]+) ±", page, re.MULTILINE)[1])
-    replay = ["train", "--config", "cornell__erm@linkx", "--json"]
+    replay = ["train", "--config", "reference/cornell__erm@linkx", "--json"]
     runs = [json.loads(call(*replay, "--seed", i, "--split", i).stdout) for i in range(10)]
     # Another processor rounds differently, which acts like another seed.
     assert statistics.fmean(run["test"] for run in runs) == pytest.approx(stated, abs=3)
