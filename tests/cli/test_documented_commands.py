@@ -49,7 +49,9 @@ def scaled_down(words):
     words = shlex.split(text)
     if words[0] == "search":
         if "--study" in words:
-            words += ["--dataset", "texas", "--method", "erm", "--backbone", "linkx"]
+            # reference-web is joined with another run, and the two must not hold the same study.
+            graph = "cornell" if "reference-web" in words else "texas"
+            words += ["--dataset", graph, "--method", "erm", "--backbone", "linkx"]
         words += TINY if "erm@trees" in words else [*TINY, "--set", "backbone.hidden=8"]
     if "--widen" in words:  # the run that it widens has the tiny budget
         words += ["--epochs", "3"]
