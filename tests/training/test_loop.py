@@ -73,10 +73,12 @@ def test_a_seed_fixes_the_result_and_inputs_are_never_written(method, backbone):
         return [epoch.curves for epoch in run], run.snapshot.logits.tolist()
 
     before, first = inputs(), result(0)
-    derived = pickle.dumps(task.graph.arrays.stored)
     assert result(1) != first
     assert result(0) == first
-    assert (inputs(), pickle.dumps(task.graph.arrays.stored)) == (before, derived)
+    assert inputs() == before
+    untouched = replace(task.graph.arrays)
+    for name, derived in task.graph.arrays.stored.items():
+        assert np.array_equal(derived, untouched.derived(name))
 
 
 @pytest.mark.parametrize("sparse", [False, True])
