@@ -129,7 +129,11 @@ def _graph(
     name: str, edges: np.ndarray, features: FeatureMatrix, ids: list[str] | None, inputs: Inputs
 ) -> NewGraph:
     adjacency = adjacency_from_edges(edges[0], edges[1], features.shape[0], inputs.directed)
-    return NewGraph(name, GraphArrays(adjacency, compact(features), inputs.directed), ids)
+    arrays = GraphArrays(adjacency, compact(features), inputs.directed)
+    isolated = np.count_nonzero(np.diff(arrays.undirected_adjacency().indptr) == 0)
+    if 2 * isolated > arrays.num_nodes:
+        say(f"Warning: most nodes of {name} have no edge. Check that the edges are complete.")
+    return NewGraph(name, arrays, ids)
 
 
 def _encoded_again(dataset: Dataset, inputs: Inputs) -> FeatureMatrix:

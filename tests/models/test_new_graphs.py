@@ -64,6 +64,14 @@ def test_its_own_tables_in_any_order_give_the_same(run, backbone, tmp_path, caps
     assert "training labels" not in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("edges_kept", "warned"), [(0, True), (10, True), (360, False)])
+def test_nodes_without_edges_are_scored_with_a_warning(run, edges_kept, warned, tmp_path, capsys):
+    nodes, edges = shop(seed=1, prefix="v")
+    found = run.model(method="erm@sage").predict(**saved_as(tmp_path, nodes, edges[:edges_kept]))
+    assert len(found) == len(nodes)
+    assert ("have no edge" in capsys.readouterr().err) == warned
+
+
 def test_new_nodes_are_encoded_as_in_training_not_by_themselves(run, tmp_path):
     model, (nodes, edges) = run.model(method="erm@mlp"), shop()
     sellers = nodes[(nodes["role"] == "sells") & (nodes["Home Town"] != "Lima")]
