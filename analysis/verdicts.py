@@ -3,11 +3,12 @@
 from analysis.cells import GROUPS, Benchmark
 from analysis.comparisons import Comparison, baselines, comparisons, controls, difference
 from analysis.diagnostics import in_effect_erm
-from analysis.formats.text import counted, duration
+from analysis.formats.text import counted
 from analysis.outlook import LEAST_PAIRS, seconds_for, seeds_to_settle, seeds_tried
 from analysis.pooling import AcrossGraphs, Pooled
 from analysis.statistics import ALPHA, Estimate, Judgement, Verdict
 from analysis.table import Remark, Remarks
+from hgss_tune.errors import duration
 from hgss_tune.runs.record import DEFAULT_SEEDS
 
 _PENALTY: dict[Verdict, str] = {

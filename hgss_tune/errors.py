@@ -41,6 +41,13 @@ def score_text(score: float | None) -> str:
     return "-" if score is None else f"{score:.2f}"
 
 
+def duration(seconds: float) -> str:
+    for length, unit in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * length:
+            return f"{round(seconds / length, 1 if seconds < 10 * length else 0):g} {unit}"
+    return f"{max(seconds, 1):.0f} s"
+
+
 def last_line(error: str) -> str:
     """Of a traceback, that is the cause."""
     return error.strip().rpartition("\n")[2]

@@ -29,10 +29,3 @@ def settings_text(values: Mapping[str, Value]) -> str:
 
 def counted(count: float, noun: str, plural: str = "") -> str:
     return f"{count:g} {noun if count == 1 else plural or noun + 's'}"
-
-
-def duration(seconds: float) -> str:
-    for unit, length in (("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return f"{max(seconds, 1):.0f} s"

@@ -8,7 +8,7 @@ from typing import Self
 
 from tabulate import tabulate
 
-from hgss_tune.errors import last_line, score_text
+from hgss_tune.errors import duration, last_line, score_text
 from hgss_tune.runs import activity
 from hgss_tune.runs.activity import STAGES, Activity, Failure, Running, Stage
 from hgss_tune.runs.folder import RunFolder
@@ -109,13 +109,6 @@ class Status(Stored):
         if failure := self.latest_failure:
             ago, cause = _since(failure.at), last_line(failure.error)
             yield f"\nLatest failure, {ago} ago: {failure.job}: {failure.state}: {cause}"
-
-
-def duration(seconds: float) -> str:
-    for size, unit in ((86400, "days"), (3600, "h"), (60, "min")):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds:.0f} s"
 
 
 def _since(moment: float) -> str:

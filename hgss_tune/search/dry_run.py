@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from hgss_tune.data.sketch import Sketch
+from hgss_tune.errors import duration
 from hgss_tune.execution.hardware import GB, Hardware, Resources, assumed_hardware
 from hgss_tune.execution.packing import Share, needed_bytes
 from hgss_tune.execution.workers import dataset_shares
 from hgss_tune.runs.journal import read_trials, spent
 from hgss_tune.runs.record import Study
-from hgss_tune.runs.status import duration
 from hgss_tune.search import forecast
 from hgss_tune.search.driver import Search
 
