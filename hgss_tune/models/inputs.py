@@ -225,9 +225,11 @@ def _one_hot(column: Categories, values: np.ndarray) -> FeatureMatrix:
 
 
 def _respelt(values: np.ndarray, known: Sequence[str]) -> np.ndarray:
-    """Other programs write True as true, and 1001 as 1001.0."""
+    """Other programs write True as true, 1001 as 1001.0, and a space as a no-break one."""
     given, theirs = (pd.Series(own, dtype=TEXT) for own in (values, known))
-    keys, their_keys = (whole_numbers(own).str.lower() for own in (given, theirs))
+    keys, their_keys = (
+        whole_numbers(own).str.lower().str.replace("\u00a0", " ") for own in (given, theirs)
+    )
     spelling = theirs.set_axis(their_keys)[~their_keys.duplicated(keep=False).to_numpy()]
     return keys.map(spelling).fillna(given).to_numpy(object)
 

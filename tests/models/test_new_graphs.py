@@ -9,6 +9,7 @@ import torch
 from torch_geometric.data import Data
 
 from hgss_tune.api import InputError, register_pyg, search
+from hgss_tune.data.library import open_dataset
 from tests.commands import call
 from tests.pyg_data import made_data
 
@@ -23,7 +24,7 @@ def shop(seed=0, size=120, prefix="u"):
         "role": np.where(sells, "sells", "buys"),
     }
     nodes |= {"age": 30 + 20 * sells + rng.normal(0, 4, size).round(1)}
-    nodes |= {"Home Town": rng.choice(["Oslo", "Rome", "Lima"], size)}
+    nodes |= {"Home Town": rng.choice(["Oslo", "San José", "Lima"], size)}
     ends = np.array(nodes["user"])[rng.integers(0, size, (3 * size, 2))]
     return pd.DataFrame(nodes), pd.DataFrame(ends, columns=["source", "target"])
 
@@ -62,6 +63,15 @@ def test_its_own_tables_in_any_order_give_the_same(run, backbone, tmp_path, caps
     assert list(found["id"]) == list(nodes["user"])
     assert_same(found, model.predict())
     assert "training labels" not in capsys.readouterr().err
+
+
+def test_a_no_break_space_makes_no_new_category(run, tmp_path):
+    model, (nodes, edges) = run.model(method="erm@sage"), shop()
+    nodes.loc[::2, "Home Town"] = nodes["Home Town"].str.replace(" ", "\u00a0")
+    assert nodes["Home Town"].nunique() == 4
+    assert_same(model.predict(**saved_as(tmp_path, nodes, edges)), model.predict())
+    pasted = open_dataset(imported("pasted", tmp_path, nodes, edges))
+    assert pasted.fingerprint == open_dataset("a-shop").fingerprint
 
 
 @pytest.mark.parametrize(("edges_kept", "warned"), [(0, True), (10, True), (360, False)])
