@@ -126,7 +126,8 @@ def in_effect_erm(cell: Cell) -> bool:
 
 def _nil_penalty(benchmark: Benchmark, cell: Cell) -> Findings:
     if mostly(nil := _nil_runs(cell)):
-        meaning = "the model is in effect ERM" if in_effect_erm(cell) else "it did little there"
+        as_erm = "the model is in effect ERM, apart from any warm-up"
+        meaning = as_erm if in_effect_erm(cell) else "it did little there"
         if any(c.cell is cell and c.verdict in ("better", "worse") for c in controls(benchmark)):
             meaning = "yet its control scores differently, so it may have acted earlier"
         yield "nil penalty", f"It was negligible at the chosen epoch {in_runs(nil)}: {meaning}."

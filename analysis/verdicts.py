@@ -126,9 +126,9 @@ def _attribution(control: Comparison, total: Comparison | None) -> str:
     sentences = [f"{_PENALTY[control.verdict]}: {_points(control.test.estimate)}."]
     sentences += _outlook(control)
     if total and (rest := difference(control.benchmark, control.baseline, total.baseline)):
-        more = "alone" if control.cell.model.declared.control_is_erm else "and what else it does"
+        more = "any warm-up" if control.cell.model.declared.control_is_erm else "what else it does"
         sentences.append(
-            f"Its settings {more}, with the penalty off, give {_points(rest.test.estimate)} "
+            f"Its settings and {more}, with the penalty off, give {_points(rest.test.estimate)} "
             f"against {total.baseline.model}."
         )
     return " ".join(sentences)

@@ -89,7 +89,7 @@ class Method(nn.Module, ABC):
     control: ClassVar[Mapping[str, settings.Value]] = {}
     """The dotted settings that switch its penalty or own mechanism off. Empty if none can."""
     control_is_erm: ClassVar[bool] = False
-    """Whether it is in effect ERM when its logged `penalty` is nil."""
+    """Whether it is in effect ERM, apart from any warm-up, when its logged `penalty` is nil."""
     needs_environments: ClassVar[Mapping[str, settings.Value]] = {}
     """Each dotted setting with the value at which it reads `data.environments`."""
 

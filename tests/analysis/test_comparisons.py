@@ -95,7 +95,7 @@ def test_a_control_tells_the_penalty_from_the_settings(graph, control, penalty, 
 def test_a_control_that_is_not_erm_is_more_than_its_settings(graph, method, alone):
     own = study_result(graph, method, gaining(5, 6, 5, 6, 5), control=gaining(5, 6, 5, 6, 4))
     text = words(benchmark_of(study_result(graph), own))
-    assert ("Its settings alone," in text, "and what else it does," in text) == (alone, not alone)
+    assert ("and any warm-up," in text, "and what else it does," in text) == (alone, not alone)
 
 
 def test_against_adds_a_baseline_and_a_mirrored_pair_is_one_test(graph):
