@@ -67,18 +67,32 @@ class Categories(_Column):
 
     @classmethod
     def fitted(cls, name: str, sample: np.ndarray) -> Self:
-        return cls(name=name, values=tuple(sorted(set(sample) - {""})))
+        words = set(sample) - {""}
+        twins = {word for word in words if word != _spaced(word) and _spaced(word) in words}
+        return cls(name=name, values=tuple(sorted(words - twins)))
 
     @property
     def width(self) -> int:
         return len(self.values)
 
+    def places(self, values: np.ndarray) -> np.ndarray:
+        """-1 for a value that is not among its own."""
+        places = pd.Index(self.values).get_indexer(values)
+        spaced = {_spaced(word): place for place, word in enumerate(self.values)}
+        places[places < 0] = [spaced.get(_spaced(word), -1) for word in values[places < 0]]
+        return places
+
     def encode(self, values: np.ndarray) -> FeatureMatrix:
-        return one_hot(pd.Index(self.values).get_indexer(values), self.width)
+        return one_hot(self.places(values), self.width)
 
     def decode(self, block: FeatureMatrix) -> np.ndarray:
         places = block @ np.arange(1.0, self.width + 1)
         return np.array(["", *self.values], object)[places.astype(np.int64)]
+
+
+def _spaced(word: str) -> str:
+    """Text that was pasted in may have a no-break space where other rows have a plain one."""
+    return word.replace("\u00a0", " ")
 
 
 class Matrix(_Column):

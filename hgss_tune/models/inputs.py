@@ -215,7 +215,7 @@ def _scaled(column: Numbers, values: np.ndarray) -> FeatureMatrix:
 def _one_hot(column: Categories, values: np.ndarray) -> FeatureMatrix:
     if not pd.Index(values).isin(["", *column.values]).all():
         values = _respelt(values, column.values)
-    unseen = values[~pd.Index(values).isin(["", *column.values])]
+    unseen = values[(column.places(values) < 0) & (values != "")]
     if len(unseen):
         say(
             f"Warning: in the column {column.name!r}, {len(unseen):,} node(s) have a category that "
@@ -225,11 +225,9 @@ def _one_hot(column: Categories, values: np.ndarray) -> FeatureMatrix:
 
 
 def _respelt(values: np.ndarray, known: Sequence[str]) -> np.ndarray:
-    """Other programs write True as true, 1001 as 1001.0, and a space as a no-break one."""
+    """Other programs write True as true, and 1001 as 1001.0."""
     given, theirs = (pd.Series(own, dtype=TEXT) for own in (values, known))
-    keys, their_keys = (
-        whole_numbers(own).str.lower().str.replace("\u00a0", " ") for own in (given, theirs)
-    )
+    keys, their_keys = (whole_numbers(own).str.lower() for own in (given, theirs))
     spelling = theirs.set_axis(their_keys)[~their_keys.duplicated(keep=False).to_numpy()]
     return keys.map(spelling).fillna(given).to_numpy(object)
 

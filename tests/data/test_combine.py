@@ -61,6 +61,14 @@ def test_tables_are_matched_by_name_and_encoded_as_the_training_graph_says(add):
     assert [task.class_names()[y] for y in Holdout(task).labels] == [*home.kind, *away.kind]
 
 
+def test_a_no_break_space_matches_a_plain_one_in_another_graph(add):
+    add("home", 0, lambda nodes: nodes.assign(device="smart watch"))
+    add("away", 1, lambda nodes: nodes.assign(device="smart\u00a0watch"))
+    combine("--train", "home", "--test", "away")
+    features = sp.coo_array(open_dataset("task").graph.features).toarray()
+    assert (features[:, 1] == 1).all()  # the one device, after the amount
+
+
 def test_classes_are_matched_by_name(add):
     def three(nodes):
         return nodes.assign(kind=nodes.kind.mask(nodes.index < 8, "bot"))

@@ -65,11 +65,12 @@ def test_its_own_tables_in_any_order_give_the_same(run, backbone, tmp_path, caps
     assert "training labels" not in capsys.readouterr().err
 
 
-def test_a_no_break_space_makes_no_new_category(run, tmp_path):
+def test_a_no_break_space_makes_no_new_category(run, tmp_path, capsys):
     model, (nodes, edges) = run.model(method="erm@sage"), shop()
     nodes.loc[::2, "Home Town"] = nodes["Home Town"].str.replace(" ", "\u00a0")
     assert nodes["Home Town"].nunique() == 4
     assert_same(model.predict(**saved_as(tmp_path, nodes, edges)), model.predict())
+    assert "never saw" not in capsys.readouterr().err
     pasted = open_dataset(imported("pasted", tmp_path, nodes, edges))
     assert pasted.fingerprint == open_dataset("a-shop").fingerprint
 

@@ -76,9 +76,7 @@ def _fitted(
     elif not as_text and are_numbers(stated):
         numbers = read_numbers(table, place)
         return Numbers.fitted(name, numbers[sample]), numbers
-    # Text that was pasted in may have a no-break space where the other rows have a plain one.
-    spaced = cells.str.replace("\u00a0", " ")
-    words = spaced.where(spaced.isin(cells[sample].unique()), cells).to_numpy(object)
+    words = cells.to_numpy(object)
     return Categories.fitted(name, words[sample]), words
 
 
