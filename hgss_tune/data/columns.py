@@ -75,7 +75,12 @@ class Categories(_Column):
     def width(self) -> int:
         return len(self.values)
 
-    def places(self, values: np.ndarray) -> np.ndarray:
+    def unseen(self, values: np.ndarray) -> np.ndarray:
+        """Those that count as blank although they are not."""
+        stated = values[values != ""]
+        return stated[self._places(stated) < 0]
+
+    def _places(self, values: np.ndarray) -> np.ndarray:
         """-1 for a value that is not among its own."""
         places = pd.Index(self.values).get_indexer(values)
         spaced = {_spaced(word): place for place, word in enumerate(self.values)}
@@ -83,7 +88,7 @@ class Categories(_Column):
         return places
 
     def encode(self, values: np.ndarray) -> FeatureMatrix:
-        return one_hot(self.places(values), self.width)
+        return one_hot(self._places(values), self.width)
 
     def decode(self, block: FeatureMatrix) -> np.ndarray:
         places = block @ np.arange(1.0, self.width + 1)

@@ -213,9 +213,9 @@ def _scaled(column: Numbers, values: np.ndarray) -> FeatureMatrix:
 
 
 def _one_hot(column: Categories, values: np.ndarray) -> FeatureMatrix:
-    if not pd.Index(values).isin(["", *column.values]).all():
+    if len(unseen := column.unseen(values)):
         values = _respelt(values, column.values)
-    unseen = values[(column.places(values) < 0) & (values != "")]
+        unseen = column.unseen(values)
     if len(unseen):
         say(
             f"Warning: in the column {column.name!r}, {len(unseen):,} node(s) have a category that "
