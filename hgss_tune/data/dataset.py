@@ -36,6 +36,7 @@ class Dataset:
         catalogued: bool,
         columns: Sequence[Column] | None = None,
         headings: Headings | None = None,
+        warnings: Sequence[str] = (),
     ) -> None:
         self.name = name
         self.fingerprint = fingerprint
@@ -45,6 +46,8 @@ class Dataset:
         self.columns = columns
         """What the features of an imported table were made from."""
         self.headings = headings or Headings()
+        self.warnings = warnings
+        """What the import found that may make its scores untrustworthy."""
         self.folder = self._splits_folder = cache.graph_folder(fingerprint)
         self._record = cache.read_record(self.folder / cache.GRAPH_RECORD)
         self.num_classes: int = self._record["classes"]

@@ -60,7 +60,8 @@ def reopen_dataset(name: str, fingerprint: str) -> Dataset:
         metric = entry.metric if entry else metrics.get(fingerprint, ACCURACY.name)
         columns = _COLUMNS.validate_python(record.get("columns", {}).get(fingerprint))
         headings = Headings(**record.get("headings", {}).get(fingerprint, {}))
-        return Dataset(name, fingerprint, metric, entry is not None, columns, headings)
+        warnings = record.get("warnings", {}).get(fingerprint, ())
+        return Dataset(name, fingerprint, metric, entry is not None, columns, headings, warnings)
     if entry is None:
         raise InputError(
             f"The graph {name} ({fingerprint}) is not in the cache {cache.cache_dir()}. Point "
@@ -124,6 +125,7 @@ def record_import(dataset: Dataset, raw: RawGraph) -> None:
         headings = earlier.get("headings", {})
         headings[dataset.fingerprint] = (raw.headings or Headings()).model_dump()
         record = {"name": name, "fingerprint": dataset.fingerprint, "headings": headings}
+        record["warnings"] = {**earlier.get("warnings", {}), dataset.fingerprint: [*raw.warnings]}
         cache.write_record(_import_path(name), record | {"metrics": metrics, "columns": columns})
 
 

@@ -49,6 +49,8 @@ class RawGraph:
     environments: Grouping | None = None
     test_graphs: Grouping | None = None
     headings: Headings | None = None
+    warnings: Sequence[str] = ()
+    """Sentences on what may make its scores untrustworthy. Every report repeats them."""
 
 
 def check_classes(count: int, source: str) -> None:
