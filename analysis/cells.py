@@ -12,9 +12,8 @@ from analysis.grouping import batches, grouped
 from analysis.options import Options
 from analysis.results import FinalRun, StudyResult
 from analysis.selection import seed_variance
-from hgss_tune.data.holdout import Holdout
+from hgss_tune.data.holdout import UNTOUCHED, Holdout
 from hgss_tune.data.library import reopen_dataset
-from hgss_tune.data.shifts import RANKINGS
 from hgss_tune.data.splits import PARTS
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import Method
@@ -25,6 +24,7 @@ from hgss_tune.training.metrics import metric_named
 from hgss_tune.training.task import Supervision
 
 GROUPS = {"full": "Full", "high": "High Hom", "low": "Low Hom"}
+GROUP_NAMES = {**GROUPS, UNTOUCHED: "Untouched"}
 
 
 class Model(NamedTuple):
@@ -71,6 +71,20 @@ class Cell:
     def runs_tried(self) -> int:
         """A study without a choice stands for the final run that it could not have."""
         return len(self.finals) + sum(not study.choice for study in self.studies)
+
+    @property
+    def failed(self) -> int:
+        return self.runs_tried - len(self.completed)
+
+    @property
+    def best_in_warmup(self) -> int | None:
+        """The final runs whose best epoch fell inside their warm-up. None if they had none."""
+        results = [final.result for final in self.completed if final.result.warmup_epochs]
+        return sum(result.best_in_warmup for result in results) if results else None
+
+    @property
+    def old_warmup_rule(self) -> bool:
+        return any(study.old_warmup_rule and study.finals for study in self.studies)
 
     def scores(self, group: str) -> list[float]:
         return group_scores(self.finals, group)
@@ -161,8 +175,18 @@ class Benchmark:
 
     @property
     def primary_group(self) -> str:
-        """The one that verdicts are about: after training on one half, the other half."""
-        return {"hom-high": "low", "hom-low": "high"}.get(self.shift, "full")
+        return self.holdout.primary_group
+
+    @cached_property
+    def deciding_group(self) -> str:
+        """The one that verdicts are about. None of its nodes helped to choose any settings."""
+        whole = all(len(own[UNTOUCHED]) == len(own[self.primary_group]) for own in self._groups)
+        return self.primary_group if whole else UNTOUCHED
+
+    @cached_property
+    def deciding_nodes(self) -> int:
+        """In all splits together."""
+        return len(np.unique(np.concatenate([own[UNTOUCHED] for own in self._groups])))
 
     @cached_property
     def splits(self) -> list[int]:
@@ -170,16 +194,12 @@ class Benchmark:
         finals = (final for cell in self.cells.values() for final in cell.finals)
         return sorted({final.result.rerun.split for final in finals}) or [0]
 
-    @property
-    def same_test_nodes(self) -> bool:
-        """Whether its splits differ in their training and validation nodes alone."""
-        return self.shift in RANKINGS
-
     @cached_property
     def overlap(self) -> float:
-        """Test nodes over training and validation nodes: Nadeau and Bengio's n₂/n₁."""
+        """Nadeau and Bengio's n₂/n₁, if each split is searched and draws its own test nodes."""
         train, val, test = self.part_sizes
-        return 0.0 if self.same_test_nodes else test / (train + val)
+        own_tests = self.protocol == "nested" and self.deciding_nodes > self.sizes[UNTOUCHED]
+        return test / (train + val) if own_tests else 0.0
 
     @cached_property
     def part_sizes(self) -> list[float]:
@@ -190,8 +210,15 @@ class Benchmark:
     @cached_property
     def sizes(self) -> dict[str, int]:
         """Of each group of test nodes: the mean over the splits."""
-        by_split = [self.holdout.sizes(split) for split in self.splits]
-        return {group: round(fmean(own[group] for own in by_split)) for group in by_split[0]}
+        by_split = self._groups
+        return {group: round(fmean(len(own[group]) for own in by_split)) for group in by_split[0]}
+
+    @cached_property
+    def _groups(self) -> list[dict[str, np.ndarray]]:
+        return [self.holdout.groups(split, self._tuning_split(split)) for split in self.splits]
+
+    def _tuning_split(self, split: int) -> int:
+        return split if self.protocol == "nested" else 0
 
     def supervision(self, split: int) -> Supervision:
         return self.holdout.dataset.supervision(split, self.shift, self.record.metric)
@@ -203,7 +230,8 @@ class Benchmark:
         for split in self.splits:
             logits = np.zeros((len(self.holdout.labels), dataset.num_classes), np.float32)
             logits[:, np.bincount(self.supervision(split).train_labels).argmax()] = 1
-            scores[split] = self.holdout.scores(logits, split, self.record.metric)
+            tuned = self._tuning_split(split)
+            scores[split] = self.holdout.scores(logits, split, self.record.metric, tuned)
         return scores
 
     @property

@@ -3,14 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from analysis.cells import Benchmark, Cell, Model
 from analysis.grouping import grouped
+from analysis.results import FinalRun
 from analysis.statistics import Estimate, Judgement, PairedTest, Verdict, judged
 
 
 @dataclass(frozen=True)
 class Difference:
-    """A cell's scores minus its baseline's, on the benchmark's primary group."""
+    """A cell's scores minus its baseline's, on the benchmark's deciding group."""
 
     benchmark: Benchmark
     cell: Cell
@@ -25,6 +28,10 @@ class Difference:
     def unequal_budgets(self) -> bool:
         two_searches = self.cell.model != self.baseline.model
         return two_searches and any(map(self.benchmark.short_of_budget, (self.cell, self.baseline)))
+
+    @property
+    def old_warmup_rule(self) -> bool:
+        return self.cell.old_warmup_rule or self.baseline.old_warmup_rule
 
     @property
     def unequal_candidates(self) -> bool:
@@ -77,18 +84,20 @@ def variant_differences(benchmark: Benchmark) -> list[Difference]:
 
 
 def difference(benchmark: Benchmark, cell: Cell, baseline: Cell) -> Difference | None:
-    test = paired_test(benchmark, cell, baseline, benchmark.primary_group)
-    return Difference(benchmark, cell, baseline, test) if test else None
-
-
-def paired_test(benchmark: Benchmark, cell: Cell, baseline: Cell, group: str) -> PairedTest | None:
-    """Over the splits that both have or, where the graph has one split, over the seeds."""
-    ours, theirs = _by_draw(cell, group), _by_draw(baseline, group)
+    """Paired over the splits that both have or, where the graph has one split, over the seeds."""
+    ours, theirs, group = _by_draw(cell), _by_draw(baseline), benchmark.deciding_group
     by_seed = benchmark.record.num_splits == 1
     draws = grouped(sorted(ours.keys() & theirs.keys()), lambda draw: draw if by_seed else draw[0])
-    runs = [[ours[draw] - theirs[draw] for draw in own] for own in draws.values()]
-    node = 100 / max(benchmark.sizes.get(group, 0), 1)
-    return PairedTest(runs, 0.0 if by_seed else benchmark.overlap, node) if runs else None
+    if not draws:
+        return None
+    pairs = [[(ours[draw], theirs[draw]) for draw in own] for own in draws.values()]
+    runs = [[a.scores[group] - b.scores[group] for a, b in own] for own in pairs]
+    resampled = [
+        np.mean([np.subtract(a.resampled, b.resampled) for a, b in own], 0) for own in pairs
+    ]
+    nodes, failed = benchmark.deciding_nodes, (cell.failed, baseline.failed)
+    test = PairedTest(runs, np.array(resampled), nodes, benchmark.overlap, failed)
+    return Difference(benchmark, cell, baseline, test)
 
 
 def judged_once(
@@ -119,11 +128,11 @@ def _differences(benchmark: Benchmark, pairs: list[tuple[Model, Model]]) -> list
     return list(filter(None, found))
 
 
-def _by_draw(cell: Cell, group: str) -> dict[tuple[int, int], float]:
+def _by_draw(cell: Cell) -> dict[tuple[int, int], FinalRun]:
     # By split and by place on it, as runs with different `--seed`s share no seed.
     return {
-        (split, place): final.scores[group]
+        (split, place): final
         for split, own in grouped(cell.finals, lambda final: final.result.rerun.split).items()
         for place, final in enumerate(own)
-        if group in final.scores
+        if final.resampled
     }

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from analysis.cells import GROUPS, Benchmark, Cell
-from analysis.comparisons import comparisons, controls, paired_test
+from analysis.comparisons import controls
 from analysis.formats.text import ABSENT, counted, setting_text
 from analysis.grouping import grouped
+from analysis.results import FinalRun
 from analysis.table import Remark, Remarks
+from hgss_tune.runs.finals import RerunResult
 from hgss_tune.runs.journal import spent
 from hgss_tune.runs.record import Study
 from hgss_tune.settings import shared_values
@@ -20,9 +22,15 @@ COLLAPSED_SHARE = 0.9
 LEAST_WEIGHT_CHANGE = 0.05
 """Of some environment's weight, between any two values of z."""
 NIL_SHARE_OF_LOSS, NIL_PENALTY = 0.01, 1e-4
-LEAST_SURVIVING_GAIN = 0.25
 
 Findings = Iterator[tuple[str, str]]
+
+
+def data_warnings(benchmarks: Sequence[Benchmark]) -> Remarks:
+    """What each graph's import found. It puts every score in doubt, so the report opens with it."""
+    found = {own.dataset: own.holdout.dataset.warnings for own in benchmarks}
+    remarks = [Remark(name, "warning", text) for name, own in found.items() for text in own]
+    return Remarks("Check the data first", remarks)
 
 
 def diagnostics(benchmark: Benchmark) -> Remarks:
@@ -44,7 +52,10 @@ def _failures(_: Benchmark, cell: Cell) -> Findings:
             error = next((f" The first error: {t.error}" for t in trials if t.error), "")
             yield "no score", f"No trial{where} has one: {states}.{error}"
     if failed := [final.result.state for final in cell.finals if not final.scores]:
-        text = f"{_tally(failed)}, of {len(cell.finals)}. Means and comparisons leave them out."
+        text = (
+            f"{_tally(failed)}, of {len(cell.finals)}. Its mean is that of the others, so it "
+            "cannot be found better than another model, or equivalent."
+        )
         yield "failed final runs", text
 
 
@@ -96,38 +107,9 @@ def _below_majority(benchmark: Benchmark, cell: Cell) -> Findings:
             yield "below the majority class", text
 
 
-def _gain_on_seen_nodes(benchmark: Benchmark, cell: Cell) -> Findings:
-    """Only a gain that is there can be lost, and only by more than the noise."""
-    if benchmark.primary_group != "full":
-        return
-    for gain in (c for c in comparisons(benchmark) if c.cell is cell and c.verdict == "better"):
-        unseen = paired_test(benchmark, cell, gain.baseline, "unseen")
-        interval = unseen.estimate.interval if unseen else None
-        lost = unseen and unseen.mean < LEAST_SURVIVING_GAIN * gain.test.mean
-        if unseen and lost and (interval is None or interval[1] < gain.test.mean):
-            text = (
-                f"Against {gain.baseline.model} it gains {gain.test.mean:+z.2f} on all test nodes, "
-                f"but {unseen.mean:+z.2f} on those that selection never scored. --protocol nested "
-                "keeps selection away from all of them."
-            )
-            yield "gain not on unseen nodes", text
-
-
-def in_effect_erm(cell: Cell) -> bool:
-    method = cell.model.declared
-    # If its control has to drop the known environments, they act without the penalty too.
-    weighs_environments = any(
-        key in method.control and study.choice and study.choice.values.get(key) == value
-        for key, value in method.needs_environments.items()
-        for study in cell.studies
-    )
-    return method.control_is_erm and not weighs_environments and mostly(_nil_runs(cell))
-
-
 def _nil_penalty(benchmark: Benchmark, cell: Cell) -> Findings:
     if mostly(nil := _nil_runs(cell)):
-        as_erm = "the model is in effect ERM, apart from any warm-up"
-        meaning = as_erm if in_effect_erm(cell) else "it did little there"
+        meaning = "it did little there"
         if any(c.cell is cell and c.verdict in ("better", "worse") for c in controls(benchmark)):
             meaning = "yet its control scores differently, so it may have acted earlier"
         yield "nil penalty", f"It was negligible at the chosen epoch {in_runs(nil)}: {meaning}."
@@ -137,7 +119,7 @@ def _nil_runs(cell: Cell) -> list[bool]:
     nil = []
     for study in cell.studies:
         weight = float(study.choice.values.get("method.penalty_weight", 1)) if study.choice else 0
-        for curves in (final.result.curves for final in study.finals if final.scores):
+        for curves in (result.curves for result in _after_warmup(study.finals)):
             if weight and "penalty" in curves:
                 negligible = max(NIL_SHARE_OF_LOSS * curves["loss"], NIL_PENALTY)
                 nil.append(abs(weight * curves["penalty"]) < negligible)
@@ -148,7 +130,7 @@ def _environments(_: Benchmark, cell: Cell) -> Findings:
     if mostly(_nil_runs(cell)):  # with no gap to climb, ρ has nothing to learn
         return
     collapsed, alike = [], []
-    for result in (final.result for final in cell.completed):
+    for result in _after_warmup(cell.finals):
         shares = [share for name, share in result.curves.items() if name.startswith("env_share/")]
         if len(shares) > 1:
             collapsed.append(max(shares) >= COLLAPSED_SHARE)
@@ -160,6 +142,10 @@ def _environments(_: Benchmark, cell: Cell) -> Findings:
     elif mostly(alike):
         text = f"Their weights hardly depend on z {in_runs(alike)}, so all hold the same nodes."
         yield "environments alike", text
+
+
+def _after_warmup(finals: Sequence[FinalRun]) -> list[RerunResult]:
+    return [final.result for final in finals if final.scores and not final.result.best_in_warmup]
 
 
 def mostly(flags: Sequence[bool]) -> bool:
@@ -178,7 +164,6 @@ _CHECKS: tuple[Callable[[Benchmark, Cell], Findings], ...] = (
     _failures,
     unequal_budget,
     _below_majority,
-    _gain_on_seen_nodes,
     _nil_penalty,
     _environments,
 )

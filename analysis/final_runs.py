@@ -6,9 +6,10 @@ from itertools import chain
 from pathlib import Path
 
 from analysis import ensembles, selection
+from analysis.grouping import grouped
 from analysis.selection import Finalist
 from hgss_tune.data.dataset import Dataset
-from hgss_tune.errors import InputError
+from hgss_tune.errors import InputError, say
 from hgss_tune.execution.jobs import Job, Report, TaskKey
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import Method
@@ -88,7 +89,9 @@ class StudyFinals:
             return []
         if all(self.choice.values.get(key) == value for key, value in self._control):
             return self.final_reruns()
-        return [rerun.model_copy(update={"control": self._control}) for rerun in self.choice.finals]
+        reruns = [own.model_copy(update={"control": self._control}) for own in self.choice.finals]
+        # Format 1 has no controls. One of today's rule would not show what the penalty did.
+        return [] if self.store.old_warmup_rule and self._without_result(reruns) else reruns
 
     def sweep_reruns(self) -> list[Rerun]:
         """None for a setting that the backbone which `auto` chose does not have."""
@@ -119,6 +122,13 @@ class StudyFinals:
 
     def missing(self) -> list[Rerun]:
         """What can run now. Once its pool has been re-run, this makes and saves the choice."""
+        reruns = self.lacking()
+        if self.choice and self.choice != self.store.choice():
+            self.store.save_choice(self.choice)
+        return reruns
+
+    def lacking(self) -> list[Rerun]:
+        """The same, without saving anything."""
         if self.undecided:
             if any(peer._without_result(peer._selection_reruns()) for peer in self.pool):
                 return self._without_result(self._selection_reruns())
@@ -168,8 +178,6 @@ class StudyFinals:
             candidates=tuple(ranking),
             finals=tuple(chosen.rerun(split, seed) for split, seed in self._draws),
         )
-        if self.choice != self.store.choice():
-            self.store.save_choice(self.choice)
 
     def _without_result(self, reruns: Sequence[Rerun]) -> list[Rerun]:
         return [rerun for rerun in reruns if self.store.result(rerun) is None]
@@ -200,7 +208,25 @@ def planned(
         members = [found[study.key] for study in pool]
         for member, finalists in zip(members, selection.finalists(run, pool, trials), strict=True):
             member.enter(members, finalists)
+    tables = grouped(found.values(), lambda own: (own.study.key.place, own.study.key.shift))
+    for studies in tables.values():
+        _keep_to_one_rule(studies)
     return list(found.values())
+
+
+def _keep_to_one_rule(studies: Sequence[StudyFinals]) -> None:
+    """Re-runs of the old warm-up rule serve only while nothing has to be trained beside them.
+
+    These studies share cells and finalists, so they all change over together.
+    """
+    old = {own.study.key.method for own in studies if own.store.old_warmup_rule}
+    mixed = any(own.study.key.method in old and not own.store.old_warmup_rule for own in studies)
+    if old and (mixed or any(own.lacking() for own in studies)):
+        for own in studies:
+            if own.store.old_warmup_rule:
+                say(f"{own.study.key} is trained anew, under today's warm-up rule. Its files stay.")
+            own.store.start_anew()
+            own.choice = None
 
 
 def _draws(run: RunRecord, study: Study, seeds: int) -> list[tuple[int, int]]:
@@ -229,6 +255,7 @@ def _result(rerun: Rerun, report: Report) -> RerunResult:
         validation=report.score,
         best_epoch=report.best.number if report.best else 0,
         epochs=report.epochs,
+        warmup_epochs=report.warmup_epochs,
         seconds=report.seconds,
         seconds_to_best=report.seconds_to_best,
         gpu_share=report.gpu_share,

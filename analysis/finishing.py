@@ -6,7 +6,7 @@ from contextlib import closing
 from analysis.final_runs import StudyFinals, planned
 from analysis.rerun_source import RerunSource
 from hgss_tune.data.library import reopen_dataset
-from hgss_tune.errors import InputError, say
+from hgss_tune.errors import InputError
 from hgss_tune.execution.hardware import Resources
 from hgss_tune.execution.workers import Workers
 from hgss_tune.runs import plugin_copies
@@ -41,9 +41,6 @@ def train_missing(
     plugin_copies.check(folder, run, {name for f in unfinished for name in f.study.components})
     used_gpus = any(launch.device == "cuda" for launch in run.launches)
     if used_gpus and workers.hardware.device == "cpu" and workers.resources.allows_gpus:
-        if all(not f.undecided and all(r.control for r in f.missing()) for f in unfinished):
-            say(f"{folder.path} lacks controls, which need a GPU as its search did. Left out.")
-            return
         raise InputError(
             f"The search in {folder.path} used GPUs, and there is none here. Where there is one, "
             f"run:\n  {folder.summarize_command}\n"

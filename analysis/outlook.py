@@ -5,8 +5,6 @@ from analysis.statistics import Estimate
 from hgss_tune.runs.record import MOST_SEEDS
 
 MORE_SEEDS = 10
-# With fewer, the noise is too little known to say anything of it.
-LEAST_PAIRS = 3
 _ROUND_NUMBERS = (5, 10, 15, 20, 30, 40, 50, 70, 100, 150, 200, 300, 500, MOST_SEEDS)
 
 
@@ -30,10 +28,11 @@ def seconds_for(comparison: Comparison, seeds: int) -> float:
 def smallest_gains(comparison: Comparison) -> tuple[float | None, float | None]:
     """The gain that would have shown, and the same with `MORE_SEEDS` if those add pairs."""
     estimate, level = comparison.test.estimate, comparison.judgement.level
-    if not estimate.error:
+    if not estimate.known:
         return None, None
     more = _with_seeds(comparison, MORE_SEEDS)
-    adds_pairs = more.freedom > estimate.freedom
+    splits, tried = comparison.benchmark.record.num_splits, seeds_tried(comparison)
+    adds_pairs = tried < MORE_SEEDS and (splits == 1 or tried < splits)
     return estimate.half_width(level), more.half_width(level) if adds_pairs else None
 
 
@@ -52,4 +51,5 @@ def _with_seeds(comparison: Comparison, seeds: int) -> Estimate:
         counts[counts.index(min(counts))] += 1
     _, validation_nodes, _ = benchmark.part_sizes
     seen = comparison.cell.seed_variance + comparison.baseline.seed_variance
-    return comparison.test.outlook(counts, seen * validation_nodes * comparison.test.node / 100)
+    test_nodes = max(benchmark.sizes[benchmark.deciding_group], 1)
+    return comparison.test.outlook(counts, seen * validation_nodes / test_nodes)

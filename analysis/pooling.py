@@ -1,7 +1,7 @@
 """Each method's differences, pooled across graphs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from analysis.cells import Benchmark, Model
@@ -30,7 +30,7 @@ class Graph:
             fmean(estimate.mean for estimate in own),
             fmean(estimate.error for estimate in own),
             min(estimate.freedom for estimate in own),
-            fmean(estimate.least_error for estimate in own),
+            (sum(e.failed[0] for e in own), sum(e.failed[1] for e in own)),
         )
 
 
@@ -77,7 +77,7 @@ def across_graphs(benchmarks: Sequence[Benchmark]) -> AcrossGraphs:
             for models, own in by_pair.items()
             if len(own) > 1
         }
-        fits = {models: _fit(own) for models, own in graphs.items()}
+        fits = {models: _fit(own, _failed(benchmarks, *models)) for models, own in graphs.items()}
         margin = benchmarks[0].options.margin
         judgements = judged_once([(models, fit[0]) for models, fit in fits.items()], margin)
         return [
@@ -90,10 +90,20 @@ def across_graphs(benchmarks: Sequence[Benchmark]) -> AcrossGraphs:
     return AcrossGraphs(shared, {own.model: own for own in pooled(controls)}, apart)
 
 
-def _fit(graphs: Sequence[Graph]) -> tuple[Estimate, float]:
+def _failed(benchmarks: Sequence[Benchmark], model: Model, baseline: Model) -> tuple[int, int]:
+    """Also in a table where one of the two never finished, so that it has no comparison."""
+    ours = theirs = 0
+    for cells in (own.cells for own in benchmarks if {model, baseline} <= own.cells.keys()):
+        other = cells[model].control if baseline == model else cells[baseline]
+        ours, theirs = ours + cells[model].failed, theirs + (other.failed if other else 0)
+    return ours, theirs
+
+
+def _fit(graphs: Sequence[Graph], failed: tuple[int, int]) -> tuple[Estimate, float]:
     """One pair of runs says nothing of its own error, and so gets no weight."""
     estimates = [graph.estimate for graph in graphs]
     weighable = [estimate for estimate in estimates if estimate.freedom]
     if len(weighable) < 2:
-        return Estimate(fmean(estimate.mean for estimate in estimates), 0.0, 0), 0.0
-    return random_effects(weighable)
+        return Estimate(fmean(estimate.mean for estimate in estimates), 0.0, 0, failed), 0.0
+    estimate, tau = random_effects(weighable)
+    return replace(estimate, failed=failed), tau

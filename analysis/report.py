@@ -8,7 +8,7 @@ from pathlib import Path
 
 from analysis.cells import Benchmark, benchmarks_of, side_by_side
 from analysis.comparisons import comparisons, controls
-from analysis.diagnostics import diagnostics
+from analysis.diagnostics import data_warnings, diagnostics
 from analysis.figures import ACROSS_GRAPHS, KINDS, pictures
 from analysis.formats import spreadsheet
 from analysis.formats.latex import latex
@@ -55,7 +55,9 @@ class Written:
 def write_report(results: list[StudyResult], out: Path, options: Options | None = None) -> Written:
     benchmarks = benchmarks_of(results, options)
     pooled = across_graphs(benchmarks)
-    lead = sections({ACROSS_GRAPHS: [pooled_verdicts(pooled)]})
+    lead = sections(
+        {"Warnings": [data_warnings(benchmarks)], ACROSS_GRAPHS: [pooled_verdicts(pooled)]}
+    )
     sweeps = [table for benchmark in benchmarks for table in sweep_tables(benchmark)]
     judged = sections({"Verdicts": map(verdicts, benchmarks)})
     doubts = sections({"Diagnostics": map(diagnostics, benchmarks)})

@@ -1,5 +1,6 @@
 """Everything that a report is made from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hgss_tune.runs.finals import Blend, Choice, RerunResult
@@ -15,6 +16,8 @@ class FinalRun:
     """On the test nodes, in percent, by group. Empty unless the training completed."""
     nodes: dict[str, int] = field(default_factory=dict)
     """The groups' sizes."""
+    resampled: Sequence[float] = ()
+    """The untouched nodes' score without each lot of them. A run without these gets no verdict."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class StudyResult:
     blends: list[Blend] = field(default_factory=list)
     ensembles: list[FinalRun] = field(default_factory=list)
     """The blends' scores."""
+    old_warmup_rule: bool = False
+    """Whether these runs were trained under it."""
 
     @property
     def dataset(self) -> DatasetRecord:

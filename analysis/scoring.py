@@ -2,8 +2,6 @@
 
 from functools import cache
 
-import numpy as np
-
 from analysis.ensembles import as_logits
 from analysis.final_runs import StudyFinals
 from analysis.results import FinalRun, StudyResult
@@ -12,7 +10,7 @@ from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import reopen_dataset
 from hgss_tune.runs.final_store import FinalStore
 from hgss_tune.runs.finals import Blend, HoldoutScores, Rerun, RerunResult
-from hgss_tune.runs.record import RunRecord, StudyKey
+from hgss_tune.runs.record import RunRecord
 
 
 def scored(run: RunRecord, studies: list[StudyFinals]) -> list[StudyResult]:
@@ -24,22 +22,18 @@ def scored(run: RunRecord, studies: list[StudyFinals]) -> list[StudyResult]:
     def holdout(name: str, shift: str) -> Holdout:
         return Holdout(dataset(name), shift)
 
-    def seen_nodes(key: StudyKey) -> np.ndarray:
-        metric = run.datasets[key.dataset].metric
-        return dataset(key.dataset).supervision(key.tuning_split, key.shift, metric).val_nodes
-
     def test_scores(store: FinalStore, rerun: Rerun) -> HoldoutScores:
         stored, key = store.scores(rerun), store.key
-        # Those without sizes are of format 1, whose halves were wrong at a median of 0.
-        if stored and stored.nodes:
+        # Earlier formats stored fewer groups. Their logits give all of today's.
+        if stored and (stored.resampled is not None or not store.has_logits(rerun)):
             return stored
         labels, metric = holdout(key.dataset, key.shift), run.datasets[key.dataset].metric
-        seen = seen_nodes(key)
-        if stored and not store.has_logits(rerun):
-            groups = stored.groups
-        else:
-            groups = labels.scores(store.logits(rerun), rerun.split, metric, seen)
-        scores = HoldoutScores(groups=groups, nodes=labels.sizes(rerun.split, seen))
+        asked = store.logits(rerun), rerun.split, metric, key.tuning_split
+        scores = HoldoutScores(
+            groups=labels.scores(*asked),
+            nodes=labels.sizes(rerun.split, key.tuning_split),
+            resampled=labels.resampled(*asked),
+        )
         store.save_scores(rerun, scores)
         return scores
 
@@ -48,15 +42,15 @@ def scored(run: RunRecord, studies: list[StudyFinals]) -> list[StudyResult]:
         for result in filter(None, map(store.result, reruns)):
             complete = result.state == "complete"
             scores = test_scores(store, result.rerun) if complete else HoldoutScores(groups={})
-            found.append(FinalRun(result, scores.groups, scores.nodes))
+            found.append(FinalRun(result, scores.groups, scores.nodes, scores.resampled or ()))
         return found
 
     def blend_run(store: FinalStore, blend: Blend) -> FinalRun:
         rerun, labels = blend.members[0][0], holdout(store.key.dataset, store.key.shift)
-        logits, seen = as_logits(store.probabilities(blend.members)), seen_nodes(store.key)
-        scores = labels.scores(logits, rerun.split, run.datasets[store.key.dataset].metric, seen)
+        logits, tuned = as_logits(store.probabilities(blend.members)), store.key.tuning_split
+        scores = labels.scores(logits, rerun.split, run.datasets[store.key.dataset].metric, tuned)
         result = RerunResult(rerun=rerun, state="complete", validation=blend.validation)
-        return FinalRun(result, scores, labels.sizes(rerun.split, seen))
+        return FinalRun(result, scores, labels.sizes(rerun.split, tuned))
 
     def study_result(finals: StudyFinals) -> StudyResult:
         store = finals.store
@@ -72,6 +66,7 @@ def scored(run: RunRecord, studies: list[StudyFinals]) -> list[StudyResult]:
             final_runs(store, finals.control_reruns()),
             blends,
             [blend_run(store, blend) for blend in blends],
+            store.old_warmup_rule,
         )
 
     return list(map(study_result, studies))

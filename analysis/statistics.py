@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Literal
@@ -15,7 +15,12 @@ _ROUNDING = 1e-4
 """In points. Scores are computed in float32, so equal ones can differ by less than this."""
 _SPLIT_NOISE_BOUND = 0.9
 """Split noise is taken at this upper confidence bound (benchmarks/false_verdicts.py)."""
+LEAST_PAIRS = 3
+"""With fewer, the noise is too little known to say anything of it."""
+_UNSEEN_NODES = 3
+"""If none of n test nodes tells two models apart, 3 in n still may: the rule of three."""
 
+Interval = tuple[float, float]
 Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
 
 
@@ -25,44 +30,51 @@ class Estimate:
 
     mean: float
     error: float
-    """0 if it is unknown: equal differences, as a few runs often give, are no certainty."""
-    freedom: int
-    least_error: float = 0.0
-    """What the scores' coarseness leaves open. Equivalence is never claimed on less."""
+    freedom: float
+    failed: tuple[int, int] = (0, 0)
+    """Runs of the method, and of its baseline, that have no score. They might have had any."""
+
+    @property
+    def known(self) -> bool:
+        """Whether there are enough pairs for an interval, and so for a verdict."""
+        return self.error > 0 and self.freedom >= LEAST_PAIRS - 1
 
     @property
     def p_value(self) -> float:
-        """Two-sided."""
-        if not self.error:
+        """Two-sided. A side with a failed run cannot be shown to lead."""
+        if not self.known or self.failed[self.mean < 0]:
             return 1.0
         return float(2 * stats.t.sf(abs(self.mean) / self.error, self.freedom))
 
     def p_equivalent(self, margin: float) -> float:
         """The larger p-value of the two one-sided tests against ±margin (Schuirmann 1987)."""
-        error = max(self.error, self.least_error)
-        if not (error and self.freedom):
+        if not self.known or any(self.failed):
             return 1.0
-        return float(stats.t.sf((margin - abs(self.mean)) / error, self.freedom))
+        return float(stats.t.sf((margin - abs(self.mean)) / self.error, self.freedom))
 
     def half_width(self, alpha: float = ALPHA) -> float:
         """The smallest mean difference that is significant at `alpha`, given this error."""
         return float(stats.t.isf(alpha / 2, self.freedom)) * self.error
 
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        if not self.error:
-            return None
-        return self.mean - self.half_width(), self.mean + self.half_width()
+    def interval(self, alpha: float = ALPHA) -> Interval:
+        """A failed run leaves it open on the side that is bad for its method."""
+        down, up = (
+            self.half_width(alpha) if self.known and not n else math.inf for n in self.failed
+        )
+        return self.mean - down, self.mean + up
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PairedTest:
     runs: Sequence[Sequence[float]]
     """The differences of paired runs, by split. Where a graph has one split, each is by itself."""
-    overlap: float
-    """n₂/n₁, test nodes over the nodes learned from; 0 where the differences are independent."""
-    node: float = 0.0
-    """The points that one test node is worth."""
+    resampled: np.ndarray
+    """(splits, lots): each split's mean difference without each lot of the test nodes."""
+    nodes: int
+    """The distinct test nodes of all splits."""
+    overlap: float = 0.0
+    """n₂/n₁, test nodes over the nodes learned from, if the splits draw their own test nodes."""
+    failed: tuple[int, int] = (0, 0)
 
     @cached_property
     def differences(self) -> tuple[float, ...]:
@@ -104,20 +116,40 @@ class PairedTest:
         return self._estimate(counts, self.split_variance(seed) + seed * _thinning(counts), seed)
 
     @cached_property
+    def _node_variances(self) -> tuple[float, float]:
+        """What the choice of test nodes adds to all splits alike, and to each by itself."""
+        splits, lots = self.resampled.shape
+        centred = self.resampled - self.resampled.mean(axis=1, keepdims=True)
+        covariances = centred @ centred.T * (lots - 1) / lots
+        each = covariances.trace() / splits
+        shared = (covariances.sum() - covariances.trace()) / max(splits * (splits - 1), 1)
+        return max(shared, 0.0), each - shared
+
+    @cached_property
     def _between(self) -> float:
-        return float(np.var(self.differences, ddof=1)) if len(self.runs) > 1 else 0.0
+        """A few splits may agree by luck, though their nodes show that they need not."""
+        observed = float(np.var(self.differences, ddof=1)) if len(self.runs) > 1 else 0.0
+        return max(observed, self._node_variances[1])
 
     def _estimate(self, counts: Sequence[int], between: float, seed: float) -> Estimate:
         splits, repeats = len(counts), sum(counts) - len(counts)
-        variance = between / splits + self.overlap * between  # Nadeau and Bengio 2003
+        of_runs, of_overlap = between / splits, self.overlap * between  # Nadeau and Bengio 2003
         if repeats and splits > 1:
             # Seed noise is independent from run to run, so the overlap does not multiply it.
             from_seeds = seed * _thinning(counts)
             surely = from_seeds * stats.f.isf(_SPLIT_NOISE_BOUND, splits - 1, repeats)
-            variance = max(between, from_seeds) / splits + self.overlap * max(between - surely, 0)
-        varies = len(self.runs) > 1 and np.ptp(np.concatenate(self.runs)) > _ROUNDING
-        error = math.sqrt(variance) if varies else 0.0
-        return Estimate(self.mean, error, splits - 1, self.node / math.sqrt(sum(counts)))
+            of_runs = max(between, from_seeds) / splits
+            of_overlap = self.overlap * max(between - surely, 0)
+        # Both the overlap's part and the resampled one stand for what the splits have in common.
+        of_nodes = max(self._node_variances[0] - of_overlap, 0)
+        of_nodes += _UNSEEN_NODES * (100 / self.nodes) ** 2
+        variance, freedom = of_runs + of_overlap + of_nodes, splits - 1.0
+        if splits >= LEAST_PAIRS:
+            # Each part keeps its own t (Cochran and Cox). Welch's rule is too bold for so few runs.
+            node_freedom = min(self.resampled.shape[1], self.nodes) - 1
+            spent = (variance - of_nodes) / freedom + of_nodes / max(node_freedom, 1)
+            freedom = max(variance / spent, LEAST_PAIRS - 1)
+        return Estimate(self.mean, math.sqrt(variance), freedom, self.failed)
 
 
 def _thinning(counts: Sequence[int]) -> float:
@@ -128,7 +160,7 @@ def _thinning(counts: Sequence[int]) -> float:
 def random_effects(graphs: Sequence[Estimate]) -> tuple[Estimate, float]:
     """The mean of two or more independent graphs, and τ, the spread of their true differences."""
     means = np.array([graph.mean for graph in graphs])
-    variances = np.array([max(graph.error, graph.least_error) for graph in graphs]) ** 2
+    variances = np.array([graph.error for graph in graphs]) ** 2
 
     def excess(tau_squared: float) -> float:  # Paule and Mandel 1982
         weights = 1 / (variances + tau_squared)
@@ -147,35 +179,44 @@ def random_effects(graphs: Sequence[Estimate]) -> tuple[Estimate, float]:
 
 @dataclass(frozen=True)
 class Judgement:
-    """An estimate in its family of tests, with Holm's correction."""
+    """An estimate in its family of tests. The verdict is read off the interval."""
 
     estimate: Estimate
     margin: float
     adjusted_p: float
-    adjusted_p_equivalent: float
     level: float
-    """What the correction asks of this test's own p-value, with the others as they are."""
-    level_equivalent: float
+    """What Holm's correction asks of this test's own p-value, with the others as they are."""
+
+    @property
+    def interval(self) -> Interval:
+        return self.estimate.interval(self.level)
+
+    @property
+    def within_margin(self) -> bool:
+        return max(map(abs, self.interval)) < self.margin
+
+    @property
+    def adjusted_p_equivalent(self) -> float:
+        """On the interval's scale: below `ALPHA` exactly if that lies within the margin."""
+        return min(2 * self.estimate.p_equivalent(self.margin) * ALPHA / self.level, 1.0)
 
     @property
     def verdict(self) -> Verdict:
-        if self.adjusted_p <= ALPHA:
-            return "better" if self.estimate.mean > 0 else "worse"
-        return "equivalent" if self.adjusted_p_equivalent <= ALPHA else "inconclusive"
+        low, high = self.interval
+        if low > 0 or high < 0:
+            return "better" if low > 0 else "worse"
+        return "equivalent" if self.within_margin else "inconclusive"
 
     def settled_by(self, other: Estimate) -> bool:
         """Whether that estimate, in this one's place, would get a verdict."""
-        equivalent = other.p_equivalent(self.margin) <= self.level_equivalent
-        return equivalent or other.p_value <= self.level
+        return replace(self, estimate=other).verdict != "inconclusive"
 
 
 def judged(family: Sequence[Estimate], margin: float) -> list[Judgement]:
-    kinds = [e.p_value for e in family], [e.p_equivalent(margin) for e in family]
-    adjusted = [holm(p_values) for p_values in kinds]
-    levels = [[holm_level(p[:at] + p[at + 1 :]) for at in range(len(p))] for p in kinds]
+    p = [estimate.p_value for estimate in family]
+    levels = [holm_level(p[:at] + p[at + 1 :]) for at in range(len(p))]
     return [
-        Judgement(estimate, margin, *figures)
-        for estimate, *figures in zip(family, *adjusted, *levels, strict=True)
+        Judgement(own, margin, *rest) for own, *rest in zip(family, holm(p), levels, strict=True)
     ]
 
 

@@ -8,13 +8,14 @@ import torch
 from analysis.replay import Replay
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import dataset_name, open_dataset, reopen_dataset
-from hgss_tune.errors import InputError, RunError
+from hgss_tune.errors import InputError, RunError, say
 from hgss_tune.execution.hardware import Resources, local_hardware
 from hgss_tune.execution.jobs import Job, TaskKey
 from hgss_tune.execution.packing import threads_alone
 from hgss_tune.execution.trainer import Trainer
 from hgss_tune.search.suitability import check_environments, check_pair
 from hgss_tune.search.wanted import pairs_of
+from hgss_tune.settings import RETIRED, WARMUP
 from hgss_tune.spaces import builtin, overrides
 from hgss_tune.spaces.overrides import Override
 from hgss_tune.spaces.scopes import AUTO
@@ -49,6 +50,8 @@ def train_once(
     if not (last.best and last.snapshot):
         raise RunError(f"Training failed:\n{last.error}")
 
+    if last.best.number <= last.warmup_epochs:
+        say("The best epoch fell inside the warm-up, so the method's penalty had no part in it.")
     seconds = [epoch.seconds for report in reports for epoch in report.new_epochs]
     holdout = Holdout(dataset, replay.shift)
     test = holdout.scores(last.snapshot.logits, replay.split, supervision.metric)
@@ -76,9 +79,12 @@ def _config(replay: Replay, presets: builtin.Presets, user_overrides: list[Overr
     )
     if backbone == AUTO:
         raise InputError("Only a search can choose a backbone. Name one in place of auto.")
-    saved = overrides.from_table(replay.settings, "--config")
+    saved = [own for own in overrides.from_table(replay.settings, "--config") if own.key != RETIRED]
     overrides.refuse_unused([*saved, *user_overrides], [(backbone, method)])
     values = builtin.default_values(backbone, method, presets)
+    epochs = replay.epochs or presets.epochs
+    if int(values.get(WARMUP, 0)) >= epochs:  # a default must leave the penalty some epochs
+        values[WARMUP] = max(epochs // 2, 1)
     values |= as_stored(backbone, method, overrides.resolve_values(saved, backbone, method))
     values |= overrides.resolve_values(user_overrides, backbone, method)
-    return RunConfig.resolve(backbone, method, values, replay.epochs or presets.epochs)
+    return RunConfig.resolve(backbone, method, values, epochs)

@@ -1,13 +1,15 @@
 """The comparisons in words."""
 
-from analysis.cells import GROUPS, Benchmark
+import math
+
+from analysis.cells import GROUPS, Benchmark, Cell
 from analysis.comparisons import Comparison, baselines, comparisons, controls, difference
-from analysis.diagnostics import in_effect_erm
 from analysis.formats.text import counted
-from analysis.outlook import LEAST_PAIRS, seconds_for, seeds_to_settle, seeds_tried
+from analysis.outlook import seconds_for, seeds_to_settle, seeds_tried
 from analysis.pooling import AcrossGraphs, Pooled
-from analysis.statistics import ALPHA, Estimate, Judgement, Verdict
+from analysis.statistics import LEAST_PAIRS, Interval, Judgement, Verdict
 from analysis.table import Remark, Remarks
+from hgss_tune.data.holdout import UNTOUCHED
 from hgss_tune.errors import duration
 from hgss_tune.runs.record import DEFAULT_SEEDS
 
@@ -17,6 +19,8 @@ _PENALTY: dict[Verdict, str] = {
     "equivalent": "The penalty made no difference",
     "inconclusive": "Whether the penalty helped is open",
 }
+_OLD_RULE = "It rests on runs under the old warm-up rule, which can cost a method points."
+_NESTED = "--protocol nested lets all test nodes count."
 
 
 def verdicts(benchmark: Benchmark) -> Remarks:
@@ -25,7 +29,7 @@ def verdicts(benchmark: Benchmark) -> Remarks:
     for model in benchmark.cells:
         own = [comparison for comparison in family if comparison.cell.model == model]
         for c in own:
-            text = _evidence(c, controlled=model in control_of)
+            text = " ".join([_evidence(c), *(_warmup(c.cell) if c is own[0] else ())])
             remarks.append(Remark(f"{model} against {c.baseline.model}", c.verdict, text))
         if not own and not model.is_reference and (wanted := baselines(model)):
             reason = (
@@ -34,9 +38,10 @@ def verdicts(benchmark: Benchmark) -> Remarks:
                 else f"Its baseline, {wanted[0]}, was not run."
             )
             cell = benchmark.cells[model]
-            if cell.completed and not cell.scores(benchmark.primary_group):
+            if cell.completed and not any(final.resampled for final in cell.finals):
                 reason = (
-                    f"The test nodes are too few, or of one class, and have no {benchmark.metric}."
+                    "The untouched test nodes are too few or of one class, or the final runs' "
+                    "predictions have been deleted."
                 )
             remarks.append(Remark(str(model), "no verdict", reason))
         if control := control_of.get(model):
@@ -68,14 +73,15 @@ def verdict_notes(benchmark: Benchmark, family: list[Comparison]) -> list[str]:
 
 
 def pairing_note(benchmark: Benchmark) -> str:
-    if benchmark.record.num_splits == 1:
-        pairing = "over seeds. With a single split, the interval covers seed noise only."
-    elif benchmark.same_test_nodes:
-        pairing = "over splits. All test on the same nodes, so the interval holds for those alone."
-    else:
-        pairing = "over splits, with the Nadeau–Bengio correction for their overlap."
-    group = benchmark.primary_group
-    return f"Points on the {benchmark.sizes[group]:,} {GROUPS[group]} test nodes, paired {pairing}"
+    group, nodes = GROUPS[benchmark.primary_group], benchmark.deciding_nodes
+    untouched = benchmark.deciding_group == UNTOUCHED
+    which = " that had no part in choosing the settings" if untouched else ""
+    pairs = "seeds" if benchmark.record.num_splits == 1 else "splits"
+    overlap = ", with the Nadeau–Bengio correction for their overlap" if benchmark.overlap else ""
+    return (
+        f"Points on the {nodes:,} {group} test nodes{which}, paired over {pairs}{overlap}. "
+        f"Intervals cover the luck of both the {pairs} and the nodes."
+    )
 
 
 def pooled_notes(everything: list[Pooled]) -> list[str]:
@@ -90,69 +96,86 @@ def pooled_notes(everything: list[Pooled]) -> list[str]:
     ]
 
 
-def shown_interval(estimate: Estimate) -> tuple[float, float] | None:
-    """That of two pairs is as wide as the scale, and says nothing."""
-    return estimate.interval if estimate.freedom >= LEAST_PAIRS - 1 else None
+def interval_text(interval: Interval) -> str:
+    """Empty if it is open at both ends."""
+    low, high = (_bound(end) if math.isfinite(end) else "" for end in interval)
+    if low and high:
+        return f"{low} to {high}"
+    return f"at least {low}" if low else f"at most {high}" if high else ""
+
+
+def _bound(points: float) -> str:
+    """It keeps its sign, which decides the verdict."""
+    return f"{points:+.2f}" if abs(points) >= 0.005 else f"{points:+.1g}"
 
 
 def _level_note(margin: float) -> str:
     return (
-        f"Equivalent means within ±{counted(margin, 'point')}. Verdicts are at the {ALPHA:.0%} "
-        "level after Holm's correction; the intervals are not widened for it."
+        "A verdict is read off its 95% interval, which is widened by Holm's correction. "
+        f"Equivalent means within ±{counted(margin, 'point')}."
     )
 
 
-def _points(estimate: Estimate) -> str:
-    interval = shown_interval(estimate)
-    bounds = " (95% interval {:+z.2f} to {:+z.2f})".format(*interval) if interval else ""
-    return f"{estimate.mean:+z.2f} points{bounds}"
+def _points(mean: float, interval: Interval) -> str:
+    bounds = interval_text(interval)
+    return f"{mean:+z.2f} points" + (f" (95% interval {bounds})" if bounds else "")
 
 
-def _evidence(comparison: Comparison, controlled: bool) -> str:
+def _judged_points(judgement: Judgement) -> str:
+    return _points(judgement.estimate.mean, judgement.interval)
+
+
+def _evidence(comparison: Comparison) -> str:
     test = comparison.test
     wins = f"{counted(test.wins, 'win')} out of {len(test.differences)}"
-    sentences = [f"{_points(test.estimate)}, {wins}.", *_outlook(comparison)]
-    if not controlled and in_effect_erm(comparison.cell):
-        sentences.append("Its penalty ended up nil, so this may only compare two searches of ERM.")
+    sentences = [f"{_judged_points(comparison.judgement)}, {wins}.", *_outlook(comparison)]
     if comparison.unequal_budgets:
         sentences.append("The budgets are unequal or unspent.")
     if comparison.unequal_candidates:
         sentences.append("They chose among different backbones.")
+    if comparison.old_warmup_rule:
+        sentences.append(_OLD_RULE)
     return " ".join(sentences)
+
+
+def _warmup(cell: Cell) -> list[str]:
+    if cell.best_in_warmup is None:
+        return []
+    runs = f"{cell.best_in_warmup} of {counted(len(cell.completed), 'final run')}"
+    return [f"In {runs} the best epoch fell inside the warm-up, where the penalty does nothing."]
 
 
 def _attribution(control: Comparison, total: Comparison | None) -> str:
     """What the penalty did, and what the search did."""
-    sentences = [f"{_PENALTY[control.verdict]}: {_points(control.test.estimate)}."]
+    sentences = [f"{_PENALTY[control.verdict]}: {_judged_points(control.judgement)}."]
     sentences += _outlook(control)
-    if total and (rest := difference(control.benchmark, control.baseline, total.baseline)):
-        more = "any warm-up" if control.cell.model.declared.control_is_erm else "what else it does"
+    if not total:
+        sentences += _warmup(control.cell)
+    elif rest := difference(control.benchmark, control.baseline, total.baseline):
+        is_erm = control.cell.model.declared.control_is_erm and not control.old_warmup_rule
+        cause = "Its settings" if is_erm else "Its settings and what else it does"
         sentences.append(
-            f"Its settings and {more}, with the penalty off, give {_points(rest.test.estimate)} "
-            f"against {total.baseline.model}."
+            f"{cause}, with the penalty off, give {rest.test.mean:+z.2f} points against "
+            f"{total.baseline.model}."
         )
     return " ".join(sentences)
 
 
 def _outlook(comparison: Comparison) -> list[str]:
     judgement, benchmark = comparison.judgement, comparison.benchmark
-    if comparison.verdict != "inconclusive":
-        return _small_but_sure(judgement)
-    pairs = len(comparison.test.differences)
-    if pairs < LEAST_PAIRS:
-        if 1 < benchmark.record.num_splits < LEAST_PAIRS:
-            return ["The graph has too few splits to tell, and no number of seeds mends that."]
-        tried = seeds_tried(comparison)
+    if comparison.verdict != "inconclusive" or any(judgement.estimate.failed):
+        return _qualified(judgement)
+    splits, tried = benchmark.record.num_splits, seeds_tried(comparison)
+    nested = [_NESTED] if benchmark.deciding_group == UNTOUCHED else []
+    if not judgement.estimate.known:
+        if splits > 1 and (splits < LEAST_PAIRS or tried >= max(splits, LEAST_PAIRS)):
+            return ["Too few splits can tell, and no number of seeds mends that.", *nested]
         seeds = DEFAULT_SEEDS if tried < DEFAULT_SEEDS else 2 * tried
         return [f"There are too few runs to tell. Start with {_seeds_and_time(comparison, seeds)}."]
-    sentences = _lost_to_holm(judgement)
-    if not judgement.estimate.error:
-        sentences.append("The difference is the same every time, which gives no interval.")
     if needed := seeds_to_settle(comparison):
-        settles = _seeds_and_time(comparison, needed)
-        return [*sentences, f"If the difference holds, {settles} would settle it."]
-    cause = ": the splits disagree too much" if benchmark.record.num_splits > 1 else ""
-    return [*sentences, f"No number of seeds is likely to settle it{cause}."]
+        return [f"If the difference holds, {_seeds_and_time(comparison, needed)} would settle it."]
+    cause = "the test nodes are too few" + (", or the splits disagree" if splits > 1 else "")
+    return [f"No number of seeds is likely to settle it: {cause}.", *nested]
 
 
 def _seeds_and_time(comparison: Comparison, seeds: int) -> str:
@@ -167,26 +190,29 @@ def _pooled_evidence(pooled: Pooled) -> str:
     judgement, graphs = pooled.judgement, len(pooled.graphs)
     wins, ties, losses = pooled.record
     record = f"{counted(wins, 'win')}, {counted(ties, 'tie')}, {counted(losses, 'loss', 'losses')}"
-    sentences = [f"{_points(judgement.estimate)} over {counted(graphs, 'graph')}: {record}."]
-    if judgement.verdict != "inconclusive":
-        sentences += _small_but_sure(judgement)
+    sentences = [f"{_judged_points(judgement)} over {counted(graphs, 'graph')}: {record}."]
+    if judgement.verdict != "inconclusive" or any(judgement.estimate.failed):
+        sentences += _qualified(judgement)
     elif graphs < LEAST_PAIRS:
         sentences.append("There are too few independent graphs to tell.")
-    elif not shown_interval(judgement.estimate):
+    elif not judgement.estimate.known:
         sentences.append("There are too few runs to tell.")
-    else:
-        sentences += _lost_to_holm(judgement)
     if pooled.tau > judgement.margin:
         sentences.append(f"It varies between graphs, by about {pooled.tau:.1f} points.")
     if any(comparison.unequal_budgets for comparison in pooled.members):
         sentences.append("Some budgets are unequal or unspent.")
+    if any(comparison.old_warmup_rule for comparison in pooled.members):
+        sentences.append(_OLD_RULE)
     return " ".join(sentences)
 
 
-def _small_but_sure(judgement: Judgement) -> list[str]:
-    both = judgement.verdict != "equivalent" and judgement.adjusted_p_equivalent <= ALPHA
-    return ["That is real, but within the margin."] if both else []
-
-
-def _lost_to_holm(judgement: Judgement) -> list[str]:
-    return ["It does not survive Holm's correction."] if judgement.estimate.p_value <= ALPHA else []
+def _qualified(judgement: Judgement) -> list[str]:
+    sides = zip(judgement.estimate.failed, ("its own", "the baseline's"), strict=True)
+    sentences = [
+        f"{count} of {whose} final runs failed, which counts against it."
+        for count, whose in sides
+        if count
+    ]
+    if judgement.within_margin and judgement.verdict != "equivalent":
+        sentences.append("That is real, but within the margin.")
+    return sentences

@@ -18,6 +18,7 @@ from benchmarks.random_curves import Recording, random_search
 from benchmarks.searches import EPOCHS, Curve, Run, new_optimizer, search
 from hgss_tune.runs.record import Study, StudyKey, WarmStart
 from hgss_tune.search.pruning import Hyperband
+from hgss_tune.settings import WARMUP
 from hgss_tune.spaces.ranges import Interval
 
 ORDERS = 4
@@ -50,7 +51,7 @@ def replay(curves: list[Curve], pruner: Hyperband) -> list[Curve]:
     )
     optimizer = new_optimizer(study, 0)
     optimizer.pruner = pruner
-    recorded = (Run(curve.warmup, curve.scores) for curve in curves)
+    recorded = (Run(curve.scores) for curve in curves)
     return search(optimizer, float("inf"), lambda trial: next(recorded), len(curves))
 
 
@@ -63,7 +64,7 @@ def measure(recording: Recording, order: int, figures: dict[str, dict[str, list[
         own["epochs, %"].append(100 * sum(c.epochs for c in cut) / sum(c.epochs for c in whole))
         own["best score lost"].append(max(c.best for c in whole) - max(c.best for c in cut))
         for (values, curve), ran in zip(recording, cut, strict=True):
-            slow = float(values["optim.lr"]) < 1e-3 or curve.warmup >= 50
+            slow = float(values["optim.lr"]) < 1e-3 or int(values.get(WARMUP, 0)) >= 50
             if curve.best >= top:
                 column = "top slow starters kept, %" if slow else "other top trials kept, %"
                 own[column].append(100 * (ran.best == curve.best))

@@ -27,6 +27,6 @@ def random_search(folder: Path, dataset: str, method: str, seed: int) -> Recordi
             values = study.start | sampler.ask(ranges).params
             trial = Trial(number=number, values=values, seed=seed * TRIALS + number)
             run = trained(study, trial)
-            rows.append((values, run.warmup, list(run.scores)))
+            rows.append((values, list(run.scores)))
         write_text(path, json.dumps(rows))
-    return [(values, Curve(*curve)) for values, *curve in json.loads(path.read_bytes())]
+    return [(values, Curve(scores)) for values, scores in json.loads(path.read_bytes())]

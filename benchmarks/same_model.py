@@ -1,10 +1,9 @@
 """The A/A test: ERM against HEI with a penalty too small to matter. They should come out alike.
 
-Each search is summarized under both rules of selection. Runs are kept, so the benchmark resumes.
+Runs are kept, so the benchmark resumes.
 """
 
 import argparse
-import shutil
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from pathlib import Path
@@ -13,8 +12,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from hgss_tune.api import open_run, search
-from hgss_tune.runs.folder import RunFolder
+from hgss_tune.api import search
 from hgss_tune.training.allocator import keep_freed_memory
 
 BUDGET: dict[str, Any] = {
@@ -28,23 +26,18 @@ def measure(dataset: str, seed: int, folder: Path) -> dict[str, Any]:
     keep_freed_memory()
     out, nil = folder / f"{dataset}-{seed}", {"hei:method.penalty_weight": 0.001}
     run = search(dataset, method="erm,hei", seed=seed, set=nil, out=out, **BUDGET)
-    control = run.summarize(seeds=30).controls.iloc[0]
     results = run.summarize(seeds=10)
-    shared, penalty = results.comparisons.iloc[0], results.controls.difference[0]
-
-    twin = RunFolder(Path(shutil.copytree(out, f"{out}-own", dirs_exist_ok=True)))
-    twin.write(twin.read().model_copy(update={"selection": "own-finalists"}))
-    own = open_run(twin.path).summarize(seeds=10).comparisons.iloc[0]
+    total, control = results.comparisons.iloc[0], results.controls.iloc[0]
+    full = results.scores.query("group == 'full'").set_index("method")
     return {
         "graph": dataset,
         "seed": seed,
-        "own finalists": own.difference,
-        "shared": shared.difference,
-        "verdict": shared.verdict,
-        "from the penalty": penalty,
-        "from the settings": shared.difference - penalty,
-        "control ±, 30 seeds": control.interval_high - control.difference,
-        "its verdict": control.verdict,
+        "difference": total.difference,
+        "verdict": total.verdict,
+        "from the penalty": control.difference,
+        "from the settings": total.difference - control.difference,
+        "on all test nodes": full["mean"].hei - full["mean"].erm,
+        "best in warm-up": full.best_in_warmup.hei,
     }
 
 

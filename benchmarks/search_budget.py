@@ -21,7 +21,7 @@ from hgss_tune.runs.record import WarmStart
 def best_within(curves: list[Curve], epochs: float) -> float:
     starts = accumulate((curve.epochs for curve in curves), initial=0)
     return max(
-        max(curve.scores[: max(int(epochs) - start - curve.warmup, 0)], default=0.0)
+        max(curve.scores[: max(int(epochs) - start, 0)], default=0.0)
         for start, curve in zip(starts, curves, strict=False)
     )
 

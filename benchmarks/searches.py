@@ -33,13 +33,12 @@ NARROWED = {
 
 @dataclass(frozen=True)
 class Curve:
-    warmup: int
     scores: list[float]
-    """The validation score of each epoch after warm-up."""
+    """The validation score of each epoch."""
 
     @property
     def epochs(self) -> int:
-        return self.warmup + len(self.scores)
+        return len(self.scores)
 
     @property
     def best(self) -> float:
@@ -54,9 +53,8 @@ def study_on(dataset: str, method: str) -> Study:
 
 @dataclass(frozen=True)
 class Run:
-    warmup: int
     scores: Iterable[float]
-    """The validation scores after warm-up. They may be computed as they are read."""
+    """The validation scores. They may be computed as they are read."""
     epoch_work: Callable[[], float] = lambda: 0.0
 
 
@@ -69,9 +67,9 @@ def trained(study: Study, trial: Trial) -> Run:
 
     def scores() -> Iterator[float]:
         with suppress(Diverged):
-            yield from (e.curves["validation"] for e in training if e.after_warmup > 0)
+            yield from (e.curves["validation"] for e in training)
 
-    return Run(training.method.warmup_epochs, scores(), lambda: training.epoch_work)
+    return Run(scores(), lambda: training.epoch_work)
 
 
 def search(
@@ -85,7 +83,7 @@ def search(
     while budget > 0 and len(curves) < most_trials:
         trial = optimizer.ask()
         own = run(trial)
-        curve, state = Curve(own.warmup, []), "complete"
+        curve, state = Curve([]), "complete"
         for score in own.scores:
             if curve.epochs + 1 > budget:
                 break

@@ -10,7 +10,10 @@ Value = bool | int | float | str
 FeatureNorm = Literal["none", "row", "standard"]
 Inputs = Literal["features", "summary", "both"]
 INPUTS, WIDTH = "train.inputs", "backbone.hidden"
+WARMUP = "method.warmup_epochs"
 PYG_WIDTH = "backbone.hidden_channels"
+RETIRED = "method.warmup_end"
+"""No method has it, but stored configurations do."""
 
 
 def width_in(keys: Container[str]) -> str:

@@ -6,13 +6,12 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from analysis.cells import Benchmark
-from analysis.comparisons import comparisons, controls, difference
+from analysis.comparisons import Comparison, comparisons, controls, difference
 from analysis.figures.canvas import Drawing, canvas, legend_below, name_rows, series, subject_of
 from analysis.formats.text import counted
 from analysis.grouping import batches
 from analysis.pooling import across_graphs
-from analysis.statistics import Estimate
-from analysis.verdicts import shown_interval
+from analysis.statistics import ALPHA, Estimate
 
 _MOST_METHODS = 8
 
@@ -24,7 +23,7 @@ def forests(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
         for row, graph in enumerate(pooled.graphs):
             _point(ax, row, graph.estimate, **series(0, "", joined=False))
         style = series(1, "", joined=False) | {"marker": "D", "markersize": 5, "elinewidth": 2}
-        _point(ax, len(pooled.graphs), judgement.estimate, **style)
+        _point(ax, len(pooled.graphs), judgement.estimate, judgement.level, **style)
         ax.axhline(len(pooled.graphs) - 0.5, color="0.7", linewidth=0.5)
         _frame(ax, judgement.margin, "Difference (points)")
         name_rows(figure, ax, [*(graph.name for graph in pooled.graphs), "Pooled"], 0.2)
@@ -47,7 +46,8 @@ def penalties(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
                     if part:
                         style = series(index, label, joined=False)
                         style |= {"label": None} if label in labelled else {}
-                        _point(ax, row + 0.24 * (index - 1), part.test.estimate, **style)
+                        level = part.judgement.level if isinstance(part, Comparison) else ALPHA
+                        _point(ax, row + 0.24 * (index - 1), part.test.estimate, level, **style)
                         labelled.add(label)
             margin = benchmark.options.margin
             _frame(ax, margin, f"Difference in {benchmark.metric} (points)")
@@ -60,8 +60,8 @@ def penalties(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
             yield Drawing(figure, subject_of(benchmark), caption)
 
 
-def _point(ax: Axes, row: float, estimate: Estimate, **style: Any) -> None:
-    reach = estimate.half_width() if shown_interval(estimate) else None
+def _point(ax: Axes, row: float, estimate: Estimate, level: float = ALPHA, **style: Any) -> None:
+    reach = estimate.half_width(level) if estimate.known and not any(estimate.failed) else None
     ax.errorbar([estimate.mean], [row], xerr=reach, **style)
 
 

@@ -40,6 +40,7 @@ _MACROS = {
     ord("≈"): r"$\approx$",
     ord("†"): r"$^\dagger$",
     ord("§"): r"$^\S$",
+    ord("¶"): r"$^\P$",
     ord("‡"): r"$^\ddagger$",
 }
 _ENCODER = latexencode.UnicodeToLatexEncoder(

@@ -1,5 +1,6 @@
 """The CSV files."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import SupportsFloat
@@ -8,7 +9,7 @@ import numpy as np
 
 from analysis.cells import GROUPS, Benchmark, Model, group_scores
 from analysis.comparisons import Comparison
-from analysis.outlook import LEAST_PAIRS, seeds_to_settle, smallest_gains
+from analysis.outlook import seeds_to_settle, smallest_gains
 from analysis.pooling import AcrossGraphs
 from analysis.results import FinalRun
 from analysis.statistics import Judgement
@@ -24,12 +25,14 @@ _EQUIVALENCE = ("margin", "p_equivalent", "p_equivalent_holm")
 
 def results_sheet(benchmarks: Sequence[Benchmark]) -> Sheet:
     lines = [
-        [*_cell(benchmark, model), *scores]
+        [*_cell(benchmark, model), *scores, cell.failed, cell.best_in_warmup, cell.old_warmup_rule]
         for benchmark in benchmarks
         for model, cell in benchmark.rows.items()
         for scores in _scores(benchmark, cell.finals)
     ]
-    return Sheet([*_CELL, "protocol", *_SCORES], lines)
+    return Sheet(
+        [*_CELL, "protocol", *_SCORES, "failed", "best_in_warmup", "old_warmup_rule"], lines
+    )
 
 
 def tables_sheet(benchmarks: Sequence[Benchmark]) -> Sheet:
@@ -37,7 +40,7 @@ def tables_sheet(benchmarks: Sequence[Benchmark]) -> Sheet:
     lines = [
         [benchmark.dataset, benchmark.shift, benchmark.protocol, benchmark.record.metric, *row]
         for benchmark in benchmarks
-        for row in score_table([benchmark], marked=False).rows
+        for row in score_table([benchmark], [*GROUPS], marked=False).rows
     ]
     return Sheet(["dataset", "shift", "protocol", "metric", "backbone", "method", *GROUPS], lines)
 
@@ -59,6 +62,7 @@ def comparisons_sheet(family: Iterable[Comparison]) -> Sheet:
         *(*_CELL, "protocol", "baseline_backbone", "baseline_method", "group", "metric"),
         *("paired_over", "n", "wins", *_JUDGED, "smallest_gain", "smallest_gain_10_seeds"),
         *(*_EQUIVALENCE, "runs", "seed_std", "split_std", "seeds_to_settle"),
+        *("nodes", "failed", "baseline_failed"),
     ]
     return Sheet(header, [*map(_comparison, family)])
 
@@ -88,21 +92,22 @@ def pooled_sheet(pooled: AcrossGraphs) -> Sheet:
 def _comparison(c: Comparison) -> Line:
     benchmark, test, seed = c.benchmark, c.test, c.test.seed_variance
     noise = [None, None] if seed is None else np.sqrt([seed, test.split_variance(seed)]).tolist()
-    open_question = c.verdict == "inconclusive" and len(test.differences) >= LEAST_PAIRS
+    open_question = c.verdict == "inconclusive" and test.estimate.known
     return [
         *(*_cell(benchmark, c.cell.model), *c.baseline.model[:2]),
-        *(benchmark.primary_group, benchmark.record.metric),
+        *(benchmark.deciding_group, benchmark.record.metric),
         "seeds" if benchmark.record.num_splits == 1 else "splits",
         *(len(test.differences), test.wins, *_judged(c.judgement)),
         *map(_rounded, smallest_gains(c)),
         *(*_equivalence(c.judgement), sum(test.counts), *map(_rounded, noise)),
         seeds_to_settle(c) if open_question else None,
+        *(test.nodes, *test.failed),
     ]
 
 
 def _judged(judgement: Judgement) -> Line:
     estimate = judgement.estimate
-    points = map(_rounded, (estimate.mean, *(estimate.interval or (None, None))))
+    points = map(_rounded, (estimate.mean, *judgement.interval))
     return [*points, estimate.p_value, judgement.adjusted_p, judgement.verdict]
 
 
@@ -128,4 +133,4 @@ def _scores(benchmark: Benchmark, finals: Sequence[FinalRun]) -> Iterator[Line]:
 
 
 def _rounded(points: SupportsFloat | None) -> float | None:
-    return None if points is None else round(float(points), 4)
+    return None if points is None or math.isinf(points) else round(float(points), 4)

@@ -6,10 +6,10 @@ from analysis.cells import Benchmark, Model
 from analysis.comparisons import Comparison, Difference, comparisons, controls, variant_differences
 from analysis.formats.text import ABSENT, settings_text
 from analysis.pooling import AcrossGraphs, Pooled
-from analysis.statistics import Estimate, Judgement
+from analysis.statistics import Interval, Judgement
 from analysis.table import Row, Table
 from analysis.tables.names import HEADER, fidelity_note, marked, names
-from analysis.verdicts import pairing_note, pooled_notes, shown_interval, verdict_notes
+from analysis.verdicts import interval_text, pairing_note, pooled_notes, verdict_notes
 
 _HEADER = (*HEADER, "Against", "Difference", "95% interval")
 _JUDGED = ("Holm's p", "p of equivalence", "Verdict")
@@ -46,23 +46,23 @@ def pooled_table(pooled: AcrossGraphs) -> Table:
     return Table("Across graphs", header, blocks, notes, len(HEADER) + 1)
 
 
-def _row(difference: Difference) -> Row:
+def _row(difference: Difference, interval: Interval | None = None) -> Row:
     test = difference.test
     return [
         *_pair(*difference.models),
-        *_estimate(test.estimate, difference.unequal_budgets),
+        *_estimate(test.mean, interval or test.estimate.interval(), difference.unequal_budgets),
         f"{test.wins}/{len(test.differences)}",
     ]
 
 
 def _judged_row(comparison: Comparison) -> Row:
-    return [*_row(comparison), *_judgement(comparison.judgement)]
+    return [*_row(comparison, comparison.judgement.interval), *_judgement(comparison.judgement)]
 
 
 def _pooled_row(pooled: Pooled) -> Row:
     return [
         *_pair(pooled.model, pooled.baseline),
-        *_estimate(pooled.judgement.estimate),
+        *_estimate(pooled.judgement.estimate.mean, pooled.judgement.interval),
         "/".join(map(str, pooled.record)),
         *_judgement(pooled.judgement),
     ]
@@ -72,10 +72,8 @@ def _pair(model: Model, baseline: Model) -> Row:
     return [*names(model), "its control" if baseline == model else marked(baseline)]
 
 
-def _estimate(estimate: Estimate, starred: bool = False) -> Row:
-    interval = shown_interval(estimate)
-    bounds = "{:+z.2f} to {:+z.2f}".format(*interval) if interval else ABSENT
-    return [f"{estimate.mean:+z.2f}{'*' if starred else ''}", bounds]
+def _estimate(mean: float, interval: Interval, starred: bool = False) -> Row:
+    return [f"{mean:+z.2f}{'*' if starred else ''}", interval_text(interval) or ABSENT]
 
 
 def _judgement(judgement: Judgement) -> Row:
@@ -86,4 +84,9 @@ def _judgement(judgement: Judgement) -> Row:
 def _legend(differences: Sequence[Difference]) -> list[str]:
     unequal = any(difference.unequal_budgets for difference in differences)
     models = [model for difference in differences for model in difference.models]
-    return [*(["* The budgets are unequal or unspent."] if unequal else []), fidelity_note(models)]
+    old = {str(c.model): 0 for d in differences for c in (d.cell, d.baseline) if c.old_warmup_rule}
+    return [
+        *(["* The budgets are unequal or unspent."] if unequal else []),
+        *([f"Trained under the old warm-up rule: {', '.join(old)}."] if old else []),
+        fidelity_note(models),
+    ]

@@ -32,7 +32,7 @@ def budget_table(benchmark: Benchmark) -> Table:
     ]
     notes = [
         "Split is the one that the search was scored on. Trials are those spent, of the budget. "
-        "A warm-up comes on top of the epoch limit. "
+        "The epoch limit includes any warm-up. "
         "Hours add up the trials' own times; GPU hours weigh each by its share of a GPU.",
         f"Data fingerprint: {benchmark.record.fingerprint}.",
         fidelity_note(benchmark.cells),
@@ -64,6 +64,13 @@ def unequal_treatment(benchmark: Benchmark) -> Remarks:
     remarks = []
     for model, cell in benchmark.cells.items():
         remarks += [Remark(str(model), *found) for found in unequal_budget(benchmark, cell)]
+        if any(result.study.old_warmup_rule for result in cell.studies):
+            finals = "Its re-runs followed " + ("that rule" if cell.old_warmup_rule else "today's")
+            text = (
+                "In its first trials, the warm-up came on top of the epochs, and could not hold "
+                f"the best one. {finals}."
+            )
+            remarks.append(Remark(str(model), "old warm-up rule", text))
         if starts := [start for result in cell.studies for start in result.study.warm_starts]:
             sources = ", ".join(dict.fromkeys(start.dataset for start in starts))
             text = f"Its search began with settings that were among the best on {sources}."

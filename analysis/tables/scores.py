@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from math import ceil
 
-from analysis.cells import GROUPS, Benchmark, Cell, Model, group_scores, in_table_order
+from analysis.cells import GROUP_NAMES, GROUPS, Benchmark, Cell, Model, group_scores, in_table_order
 from analysis.comparisons import baselines, comparisons
 from analysis.formats.text import ABSENT, counted, mean_and_std, setting_text
 from analysis.grouping import batches, grouped
@@ -14,7 +14,7 @@ from analysis.statistics import Verdict
 from analysis.table import Best, Row, Table
 from analysis.tables.names import HEADER, auto_note, fidelity_note, model_blocks, names
 from analysis.tables.names import marked as marked_name
-from hgss_tune.data.holdout import WORST
+from hgss_tune.data.holdout import UNTOUCHED, WORST
 from hgss_tune.training.metrics import metric_named
 
 LABEL_USE = (
@@ -22,16 +22,21 @@ LABEL_USE = (
     "same for every method."
 )
 _MODELS_ACROSS = 4
+_OLD_RULE = "¶"
 _LEGEND = {
     "*": "* Unequal budget: unfinished, or fewer trials or epochs than another row.",
+    "failed)": "A failed run has no score, and bars a verdict of better or equivalent.",
+    _OLD_RULE: (
+        f"{_OLD_RULE} Trained under the old warm-up rule, which can cost a method points: no epoch "
+        "of the warm-up could be the best. With more --seeds, all its runs are trained anew."
+    ),
     "OOM": "OOM: out of memory.",
     "missing": "missing: no trial or no final run has a score.",
     ABSENT: f"{ABSENT} not run, or not defined on these nodes.",
 }
 _MARKS: dict[Verdict, str] = {"better": "↑", "worse": "↓", "equivalent": "≈", "inconclusive": ""}
-_MARKS_NOTE = (
-    "On {}, against the method's baseline on its backbone: ↑ better, ↓ worse, ≈ equivalent. "
-    "Without a mark, no difference has been shown."
+_UNTOUCHED_NOTE = (
+    "Untouched: those of the {} test nodes that the search neither trained nor validated on."
 )
 _ENSEMBLE_NOTE = "An ensemble averages several models, and gets no verdict."
 _SHIFTS = {
@@ -48,24 +53,28 @@ _RANKED_BY = {
 
 
 def score_table(
-    benchmarks: Sequence[Benchmark], groups: Sequence[str] = tuple(GROUPS), marked: bool = True
+    benchmarks: Sequence[Benchmark], groups: Sequence[str] = (), marked: bool = True
 ) -> Table:
     """Of benchmarks that differ in the dataset alone. `marked` adds verdicts and groups' sizes."""
+    # A table of several has no room for the untouched nodes.
+    alone = [benchmarks[0].deciding_group] if len(benchmarks) == 1 else []
+    groups = groups or [*dict.fromkeys([*GROUPS, *alone])]
     models = in_table_order(model for benchmark in benchmarks for model in benchmark.rows)
     runs = max(len(cell.finals) for benchmark in benchmarks for cell in benchmark.cells.values())
     columns = [(benchmark, group) for benchmark in benchmarks for group in groups]
-    entries = [_column(benchmark, group, models, runs, marked) for benchmark, group in columns]
+    judged = [(b, group) for b, group in columns if marked and group == _marked_group(b, groups)]
+    entries = [_column(*column, models, runs, column in judged) for column in columns]
     blocks = model_blocks(models, lambda model: [column[model] for column in entries])
     blocks.append([["", "majority class", *(_majority(*column) for column in columns)]])
     if marked:
         blocks[-1].append(["", "test nodes", *(f"{b.sizes[group]:,}" for b, group in columns)])
     quoted, sources = _quoted(benchmarks, groups)
-    judged = any(_own_verdicts(b) for b, group in columns if group == b.primary_group)
 
     spread = " ± standard deviation" if runs > 1 else ""
     notes = [
         *([f"Mean{spread} of {counted(runs, 'final run')}, in %."] if runs else []),
-        *([_MARKS_NOTE.format(GROUPS[benchmarks[0].primary_group])] if judged else []),
+        *([_marks_note(benchmarks)] if any(_own_verdicts(b) for b, _ in judged) else []),
+        *([_UNTOUCHED_NOTE.format(GROUPS[benchmarks[0].primary_group])] * (UNTOUCHED in groups)),
         *shift_note(benchmarks[0].shift),
         *chain(*map(_task_notes, benchmarks)),
         *([_ENSEMBLE_NOTE] if any(len(b.rows) > len(b.cells) for b in benchmarks) else []),
@@ -77,7 +86,7 @@ def score_table(
     labels = [benchmark.dataset for benchmark in benchmarks]
     return Table(
         ", ".join([*labels, benchmarks[0].conditions]),
-        [*HEADER, *(GROUPS[group] for _, group in columns)],
+        [*HEADER, *(GROUP_NAMES[group] for _, group in columns)],
         [*blocks, quoted],
         notes,
         len(HEADER),
@@ -131,13 +140,15 @@ def sweep_tables(benchmark: Benchmark) -> list[Table]:
 def legend(blocks: Sequence[Sequence[Row]]) -> list[str]:
     """Of the marks that are used."""
     used = {entry for block in blocks for row in block for entry in row[len(HEADER) :]}
-    return [note for mark, note in _LEGEND.items() if any(e.endswith(mark) for e in used)]
+    return [note for mark, note in _LEGEND.items() if any(mark in entry for entry in used)]
 
 
 def cell_entry(cell: Cell, values: Sequence[float], runs: int) -> str:
     """Of one value for each completed final run, in a table that states `runs` of them."""
     if not cell.completed:
         return "OOM" if cell.out_of_memory else "missing"
+    if cell.failed and values:
+        return f"{mean_and_std(values)} ({cell.failed} failed)"
     return _summary(values, runs)
 
 
@@ -185,12 +196,26 @@ def _quoted(benchmarks: Sequence[Benchmark], groups: Sequence[str]) -> tuple[lis
     return rows, notes
 
 
+def _marked_group(benchmark: Benchmark, groups: Sequence[str]) -> str:
+    return UNTOUCHED if UNTOUCHED in groups else benchmark.primary_group
+
+
+def _marks_note(benchmarks: Sequence[Benchmark]) -> str:
+    nodes = GROUPS[benchmarks[0].primary_group]
+    if any(benchmark.deciding_group == UNTOUCHED for benchmark in benchmarks):
+        nodes = f"the untouched nodes of {nodes}"
+    return (
+        f"On {nodes}, against the method's baseline on its backbone: ↑ better, ↓ worse, "
+        "≈ equivalent. Without a mark, no difference has been shown."
+    )
+
+
 def _column(
-    benchmark: Benchmark, group: str, models: Sequence[Model], runs: int, marked: bool
+    benchmark: Benchmark, group: str, models: Sequence[Model], runs: int, judged: bool
 ) -> dict[Model, str]:
     column = dict.fromkeys(models, ABSENT)
     column |= {m: _entry(benchmark, cell, group, runs) for m, cell in benchmark.rows.items()}
-    if marked and group == benchmark.primary_group:
+    if judged:
         for model, verdict in _own_verdicts(benchmark).items():
             entry = f"{_MARKS[verdict]} {column[model]}".strip()
             column[model] = Best(entry) if verdict == "better" else entry
@@ -207,7 +232,8 @@ def _own_verdicts(benchmark: Benchmark) -> dict[Model, Verdict]:
 
 def _entry(benchmark: Benchmark, cell: Cell, group: str, runs: int) -> str:
     short = cell.completed and benchmark.short_of_budget(cell)
-    return cell_entry(cell, cell.scores(group), runs) + ("*" if short else "")
+    marks = ("*" if short else "") + (_OLD_RULE if cell.old_warmup_rule else "")
+    return cell_entry(cell, cell.scores(group), runs) + marks
 
 
 def _swept(finals: Sequence[FinalRun]) -> Row:

@@ -14,7 +14,9 @@ from hgss_tune.data.shifts import homophily_halves
 from hgss_tune.data.splits import Part
 from hgss_tune.training.metrics import ACCURACY, score
 
-WORST = "worst"
+WORST, UNTOUCHED = "worst", "untouched"
+LOTS = 100
+"""The nodes are dealt into this many, and resampling leaves out one at a time."""
 
 _FIFTHS = (0.2, 0.4, 0.6, 0.8)
 
@@ -26,7 +28,9 @@ def group_metric(group: str, metric: str) -> str:
 
 class Holdout:
     def __init__(self, dataset: Dataset, shift: str = "none") -> None:
-        self.dataset = dataset.under(shift)
+        self.dataset, self._shift = dataset.under(shift), shift
+        self.primary_group = {"hom-high": "low", "hom-low": "high"}.get(shift, "full")
+        """The test nodes of interest: after training on one half, the other half."""
         self.labels = cache.map_array(dataset.folder / cache.TEST_LABELS).astype(np.int64)
         """Of all nodes; -1 is unlabelled."""
 
@@ -44,13 +48,16 @@ class Holdout:
     def test_nodes(self, split: int) -> np.ndarray:
         return self.dataset.nodes(split, Part.TEST)
 
-    def groups(self, split: int, seen: np.ndarray | None = None) -> dict[str, np.ndarray]:
-        """Node indices by group; some may be empty. `seen` lists nodes that selection scored."""
+    def groups(self, split: int, tuning_split: int | None = None) -> dict[str, np.ndarray]:
+        """Node indices by group; some may be empty. The settings were chosen on `tuning_split`."""
         test = self.test_nodes(split)
         high, low = homophily_halves(test, self.homophily)
         groups = {"full": test, "high": high, "low": low}
-        if seen is not None:
-            groups["unseen"] = np.setdiff1d(test, seen)
+        if tuning_split is not None:
+            tuned = self.dataset.supervision(tuning_split, self._shift, ACCURACY.name)
+            groups["unseen"] = np.setdiff1d(test, tuned.val_nodes)
+            touched = np.concatenate([tuned.train_nodes, tuned.val_nodes])
+            groups[UNTOUCHED] = np.setdiff1d(groups[self.primary_group], touched)
 
         defined, degree = np.union1d(high, low), self.dataset.degree[test]
         # Nodes of equal degree share a quintile, so quintiles differ in size.
@@ -68,23 +75,56 @@ class Holdout:
             groups[WORST] = test
         return groups
 
-    def sizes(self, split: int, seen: np.ndarray | None = None) -> dict[str, int]:
-        return {name: len(nodes) for name, nodes in self.groups(split, seen).items()}
+    def sizes(self, split: int, tuning_split: int | None = None) -> dict[str, int]:
+        return {name: len(nodes) for name, nodes in self.groups(split, tuning_split).items()}
 
     def scores(
-        self, logits: np.ndarray, split: int, metric: str, seen: np.ndarray | None = None
+        self, logits: np.ndarray, split: int, metric: str, tuning_split: int | None = None
     ) -> dict[str, float]:
         """In percent, from the logits of all nodes, for each group where the score is defined.
 
         Each test graph is scored by itself, and a group's score is their mean.
         """
-        logits, graphs = self.dataset.widened(logits, -np.inf), self.dataset.test_graphs
-        positive, scores = self.dataset.positive, {}
-        for name, nodes in self.groups(split, seen).items():
-            codes = graphs.codes[nodes] if graphs else np.zeros(len(nodes), bool)
-            by_graph = (nodes[codes == code] for code in np.unique(codes))
-            tensors = (map(torch.from_numpy, (logits[own], self.labels[own])) for own in by_graph)
-            found = (score(group_metric(name, metric), x, y, positive).item() for x, y in tensors)
+        logits, scores = self.dataset.widened(logits, -np.inf), {}
+        for name, nodes in self.groups(split, tuning_split).items():
+            found = (
+                self._score(logits, own, group_metric(name, metric))
+                for own in self._by_graph(nodes)
+            )
             if defined := [value for value in found if math.isfinite(value)]:
                 scores[name] = min(defined) if name == WORST else fmean(defined)
         return scores
+
+    def resampled(
+        self, logits: np.ndarray, split: int, metric: str, tuning_split: int
+    ) -> tuple[float, ...]:
+        """The score of the untouched nodes without each lot: a jackknife, for any metric.
+
+        A node is in the same lot in every run. If the score hangs on one lot, there are none.
+        """
+        logits, by_graph = self.dataset.widened(logits, -np.inf), []
+        for nodes in self._by_graph(self.groups(split, tuning_split)[UNTOUCHED]):
+            scores, lots = np.full(LOTS, self._score(logits, nodes, metric)), self._lots[nodes]
+            if math.isfinite(scores[0]):
+                for lot in np.unique(lots):
+                    scores[lot] = self._score(logits, nodes[lots != lot], metric)
+                by_graph.append(scores)
+        sound = by_graph and np.isfinite(by_graph).all()
+        return tuple(np.mean(by_graph, axis=0).tolist()) if sound else ()
+
+    @cached_property
+    def _lots(self) -> np.ndarray:
+        return np.random.RandomState(0).permutation(len(self.labels)) % LOTS
+
+    @cached_property
+    def _positive(self) -> int:
+        return self.dataset.positive
+
+    def _by_graph(self, nodes: np.ndarray) -> list[np.ndarray]:
+        graphs = self.dataset.test_graphs
+        codes = graphs.codes[nodes] if graphs else np.zeros(len(nodes), bool)
+        return [nodes[codes == code] for code in np.unique(codes)]
+
+    def _score(self, logits: np.ndarray, nodes: np.ndarray, metric: str) -> float:
+        own, labels = torch.from_numpy(logits[nodes]), torch.from_numpy(self.labels[nodes])
+        return score(metric, own, labels, self._positive).item()

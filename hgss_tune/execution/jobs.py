@@ -35,7 +35,7 @@ class Job:
     epochs: int
     seed: int
     rungs: tuple[int, ...] = ()
-    """Epochs after warm-up at which the driver may prune it."""
+    """Epochs at which the driver may prune it."""
     predict: bool = False
     count_work: bool = False
     weight_bytes: float = 0
@@ -54,6 +54,7 @@ class Report:
     new_epochs: list[Epoch] = field(default_factory=list)
     best: Epoch | None = None
     epochs: int = 0
+    warmup_epochs: int = 0
     epoch_work: float = 0.0
     seconds: float = 0.0
     training_seconds: float = 0.0

@@ -70,7 +70,7 @@ class Trainer:
         loaded = self._loaded(job.task.dataset, config.train)
         task = loaded.task(self.supervision_of(job.task))
         training = Training(task, config, job.seed, job.predict, job.count_work, job.weight_bytes)
-        last_sent = time.perf_counter()
+        report.warmup_epochs, last_sent = training.method.warmup_epochs, time.perf_counter()
         for epoch in training:
             report.training_seconds += epoch.seconds
             report.new_epochs.append(epoch)
@@ -78,7 +78,7 @@ class Trainer:
             if training.best is epoch:
                 report.best, report.seconds_to_best = epoch, report.training_seconds
             due = time.perf_counter() - last_sent > _SECONDS_BETWEEN_REPORTS
-            if due or epoch.after_warmup in job.rungs:
+            if due or epoch.number in job.rungs:
                 yield
                 last_sent = time.perf_counter()
         report.snapshot, report.weights = training.snapshot, training.weights()

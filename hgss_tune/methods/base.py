@@ -17,6 +17,7 @@ from hgss_tune.graph.patterns import Similarity
 from hgss_tune.graph.sparse import shared_tensor
 from hgss_tune.methods.parts.adam import Adam
 from hgss_tune.methods.parts.losses import node_losses
+from hgss_tune.methods.parts.randomness import OwnRandom
 
 Logs = dict[str, Tensor]
 """One step's curves. `loss` is required; a vector gives one curve per entry."""
@@ -78,6 +79,9 @@ class Method(nn.Module, ABC):
 
     It is built with the graph's device as the default one. A step should not wait for that
     device: no `.item()`, and no shape that depends on values.
+
+    The backbone starts from ERM's weights and gets ERM's dropout, as long as a step makes its own
+    random draws inside `with self.own_random`. Those of `__init__` are its own already.
     """
 
     Settings: ClassVar[type[settings.Settings]] = settings.Settings
@@ -89,12 +93,12 @@ class Method(nn.Module, ABC):
     control: ClassVar[Mapping[str, settings.Value]] = {}
     """The dotted settings that switch its penalty or own mechanism off. Empty if none can."""
     control_is_erm: ClassVar[bool] = False
-    """Whether it is in effect ERM, apart from any warm-up, when its logged `penalty` is nil."""
+    """Whether, with those settings, it trains bit for bit as ERM. The contract checks that."""
     needs_environments: ClassVar[Mapping[str, settings.Value]] = {}
     """Each dotted setting with the value at which it reads `data.environments`."""
 
     warmup_epochs: int = 0
-    """Epochs before the method is fully at work. They count for no score, patience or pruning."""
+    """Epochs before its penalty or own mechanism sets in. They count like any others."""
     untraced_work: float = 0.0
     """What an epoch does outside torch, in the units of `training/work.py`."""
 
@@ -109,6 +113,7 @@ class Method(nn.Module, ABC):
         self.backbone = backbone
         self.data = data
         self.optimizer = new_optimizer(backbone.parameters(), optim)
+        self.own_random = OwnRandom(data.graph.device)
 
     @classmethod
     def for_backbone(cls, backbone: type[Backbone]) -> type["Method"]:
@@ -141,7 +146,7 @@ class Method(nn.Module, ABC):
             self.data = training
 
     def explain(self) -> dict[str, Tensor]:
-        """Small arrays that show what the method has learned, kept with a final run."""
+        """Small arrays that show what it has learned, if a final run is best after its warm-up."""
         return {}
 
     @classmethod
@@ -176,6 +181,13 @@ class Method(nn.Module, ABC):
         embeddings, extra_loss = self.backbone.encode(stem, graph, self.backbone.head_rows(nodes))
         logits = self.backbone.head(embeddings, graph, nodes)
         return Pass(embeddings, logits, self.data.losses(logits), extra_loss)
+
+    def erm_step(self, stem: Stem) -> Logs:
+        """One step down the plain risk."""
+        forward = self.training_pass(stem)
+        risk = forward.losses.mean()
+        descend(self.optimizer, risk + forward.extra_loss)
+        return {"loss": risk}
 
     def training_rows(self, embeddings: Tensor) -> Tensor:
         """The training nodes' part of a pass's embeddings."""

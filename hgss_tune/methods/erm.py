@@ -1,7 +1,7 @@
 """Empirical risk minimisation: the backbone alone, and every other method's baseline."""
 
 from hgss_tune.backbones.base import Backbone, Stem
-from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.base import Logs, Method
 from hgss_tune.methods.boosting import Boosting
 from hgss_tune.settings import Fidelity
 
@@ -17,7 +17,4 @@ class Erm(Method):
         return cls if backbone.differentiable else Boosting
 
     def step(self, stem: Stem, epoch: int) -> Logs:
-        forward = self.training_pass(stem)
-        risk = forward.losses.mean()
-        descend(self.optimizer, risk + forward.extra_loss)
-        return {"loss": risk}
+        return self.erm_step(stem)

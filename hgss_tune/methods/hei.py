@@ -1,7 +1,7 @@
 """HEI: heterophily-guided environment inference (Yang et al., Eq. 8–9 and Algorithm 1).
 
-Three things are this project's, and keep a large λ stable: the heads and ρ train from the first
-epoch, each environment's gap is clamped at 0, and the optimiser starts afresh after warm-up.
+Two things are this project's, and keep a large λ stable: the heads and ρ train from the first
+epoch, and each environment's gap is clamped at 0.
 """
 
 from pydantic import Field
@@ -13,7 +13,6 @@ from hgss_tune.methods.parts.environments import (
     EnvironmentClassifier,
     EnvironmentSettings,
     GivenEnvironments,
-    WarmupEnd,
 )
 from hgss_tune.methods.parts.head_fitting import HeadFitter
 from hgss_tune.settings import Fidelity, OptimSettings
@@ -23,12 +22,11 @@ class HeiSettings(EnvironmentSettings):
     penalty_weight: float = Field(1.0, ge=0, description="Weight of the invariance penalty, λ")
     warmup_epochs: int = Field(10, ge=0, description="Epochs of ERM before the penalty applies")
     head_steps: int = Field(3, ge=1, le=100, description="Steps of the K heads in each epoch")
-    warmup_end: WarmupEnd = "reset"
     given_environments: bool = Field(
         False, description="A yardstick for ρ: use the dataset's own environments in its place"
     )
 
-    formerly = {"warmup_end": "divide", "given_environments": False}
+    formerly = {"given_environments": False}
 
 
 class Hei(Method):
@@ -58,11 +56,12 @@ class Hei(Method):
         forward = self.training_pass(stem)
         risk = forward.losses.mean()
 
-        # Lines 4–8: head k steps down R_ρk(ω_k, Φ) of Eq. 8.
-        self.head_fitter.fit(forward.embeddings, self.rho.weights, self.settings.head_steps)
+        with self.own_random:  # a head may have dropout
+            # Lines 4–8: head k steps down R_ρk(ω_k, Φ) of Eq. 8.
+            self.head_fitter.fit(forward.embeddings, self.rho.weights, self.settings.head_steps)
 
-        # Line 9: R_ρk(ω, Φ) − R_ρk(ω_k, Φ) of Eq. 9 is the ρ_k-weighted mean of this excess.
-        excess = forward.losses - self.env_losses(forward.embeddings)
+            # Line 9: R_ρk(ω, Φ) − R_ρk(ω_k, Φ) of Eq. 9 is the ρ_k-weighted mean of this excess.
+            excess = forward.losses - self.env_losses(forward.embeddings)
 
         # Line 10: ρ maximises the penalty.
         self.rho.ascend(env_risks(self.rho.weights, excess.detach()).sum())
@@ -70,12 +69,8 @@ class Hei(Method):
         # Line 11: Φ and ω minimise Eq. 9.
         penalty = env_risks(self.rho.weights.detach(), excess).clamp(min=0).sum()
         objective = risk + forward.extra_loss
-        if epoch >= self.warmup_epochs:
+        if epoch >= self.warmup_epochs and self.settings.penalty_weight:
             objective = objective + self.settings.penalty_weight * penalty
-            if self.settings.warmup_end == "divide":
-                objective = objective / (1 + self.settings.penalty_weight)
-            elif epoch == self.warmup_epochs:
-                self.optimizer.state.clear()  # the moments are on the scale of R alone
         descend(self.optimizer, objective)
         return {"loss": risk, "penalty": penalty, **self.rho.logs()}
 

@@ -32,7 +32,8 @@ class HeiCrossfit(Method):
     Settings = HeiCrossfitSettings
     fidelity = Fidelity.OWN
     baselines = ("erm", "hei")
-    control = {"method.penalty_weight": 0.0}  # it still holds a fold out, so it is not ERM
+    control = {"method.penalty_weight": 0.0}
+    control_is_erm = True
 
     def __init__(
         self,
@@ -52,13 +53,17 @@ class HeiCrossfit(Method):
 
     def step(self, stem: Stem, epoch: int) -> Logs:
         settings, data = self.settings, self.data
+        if not settings.penalty_weight:  # a fold is held out for the penalty's sake alone
+            return self.erm_step(stem)
         turn = epoch // settings.fold_epochs % settings.folds
         held_out, forward = self.held_out[turn], self.training_pass(stem)
         risk = (self.fitted[turn] * forward.losses).mean()
 
         # HEI's lines 4–10, on the held-out fold.
-        self.head_fitter.fit(forward.embeddings, self.rho.weights * held_out, settings.head_steps)
-        env_losses = data.losses(self.env_heads(forward.embeddings, data.graph, data.nodes))
+        with self.own_random:  # a head may have dropout
+            weights = self.rho.weights * held_out
+            self.head_fitter.fit(forward.embeddings, weights, settings.head_steps)
+            env_losses = data.losses(self.env_heads(forward.embeddings, data.graph, data.nodes))
         excess = held_out * (forward.losses - env_losses)
         self.rho.ascend(env_risks(self.rho.weights, excess.detach()).sum())
 
@@ -67,8 +72,6 @@ class HeiCrossfit(Method):
         objective = risk + forward.extra_loss
         if epoch >= self.warmup_epochs:
             objective = objective + settings.penalty_weight * penalty
-        if epoch == self.warmup_epochs:
-            self.optimizer.state.clear()  # the moments are on the scale of the risk alone
         descend(self.optimizer, objective)
         return {"loss": risk, "penalty": penalty, **self.rho.logs()}
 

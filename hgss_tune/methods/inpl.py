@@ -51,19 +51,21 @@ class Inpl(Method):
             self.random_members = random_partition(len(data.nodes), settings.num_envs, device)
 
     def step(self, stem: Stem, epoch: int) -> Logs:
-        forward = self.training_pass(stem)
-        risk = forward.losses.mean()
         if epoch < self.warmup_epochs:
-            descend(self.optimizer, risk + forward.extra_loss)
-            return {"loss": risk}
+            return self.erm_step(stem)
 
+        forward = self.training_pass(stem)
         members = self.members = self.environments(forward.embeddings.detach())
 
         # Eq. 4
         mean, variance = risk_mean_and_variance(forward.losses, members)
         objective = mean + self.settings.penalty_weight * variance
         descend(self.optimizer, objective + forward.extra_loss)
-        return {"loss": risk, "penalty": variance, "env_share": members.mean(dim=1)}
+        return {
+            "loss": forward.losses.mean(),
+            "penalty": variance,
+            "env_share": members.mean(dim=1),
+        }
 
     def explain(self) -> dict[str, Tensor]:
         return self.data.overlap(self.members)
@@ -73,4 +75,5 @@ class Inpl(Method):
         """Environment clustering: a (K, training nodes) matrix that marks the members."""
         if self.random_members is not None:
             return self.random_members
-        return self.kmeans.partition(self.training_rows(embeddings), KMEANS_ITERATIONS)
+        with self.own_random:
+            return self.kmeans.partition(self.training_rows(embeddings), KMEANS_ITERATIONS)

@@ -16,6 +16,7 @@ from hgss_tune.methods.base import Weights
 from hgss_tune.runs.finals import Choice, Ensemble, HoldoutScores, Origin, Rerun, RerunResult
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Trial
+from hgss_tune.runs.migrations import ANEW, trained_anew
 from hgss_tune.runs.record import EPOCHS, RunRecord, Stored, Study
 from hgss_tune.settings import Value
 from hgss_tune.training.loop import Snapshot
@@ -40,11 +41,26 @@ class FinalStore:
         self._dataset = run.datasets[study.key.dataset]
         self._trials = {trial.number: trial for trial in trials}
         self._places = [place / study.key.name for place in (spare, folder.final) if place]
-        self._writable = self._places[0]
         self._failed: dict[str, RerunResult] = {}
+        self.old_warmup_rule = study.old_warmup_rule
+        """Whether its re-runs were trained under that rule. No other may then be added."""
+        if any((place / ANEW).exists() for place in self._places):
+            self.start_anew()
+
+    @property
+    def _writable(self) -> Path:
+        return self._places[0]
+
+    def start_anew(self) -> None:
+        """Leave the re-runs of the old warm-up rule where they are, and use none of them."""
+        if self.old_warmup_rule:
+            self._places, self.old_warmup_rule = [place / ANEW for place in self._places], False
 
     def values(self, rerun: Rerun) -> dict[str, Value]:
-        return rerun.applied_to(self._trials[rerun.trial].values)
+        values = self._trials[rerun.trial].values
+        if self.study.old_warmup_rule and not self.old_warmup_rule:
+            values = trained_anew(values, self.study.epochs)
+        return rerun.applied_to(values)
 
     def choice(self) -> Choice | None:
         for choice in filter(None, (_read(p / "choice.json", Choice) for p in self._places)):

@@ -61,6 +61,8 @@ class RerunResult(Stored):
     validation: float | None = None
     best_epoch: int = 0
     epochs: int = 0
+    warmup_epochs: int = 0
+    """Those that could have been the best: none under the old warm-up rule."""
     seconds: float = 0.0
     seconds_to_best: float = 0.0
     gpu_share: float = 0.0
@@ -68,6 +70,10 @@ class RerunResult(Stored):
     curves: dict[str, float] = {}
     """The method's logs at the best epoch."""
     explanation: dict[str, list[float] | list[list[float]]] = {}
+
+    @property
+    def best_in_warmup(self) -> bool:
+        return self.state == "complete" and 0 < self.best_epoch <= self.warmup_epochs
 
 
 class Candidate(Stored):
@@ -109,3 +115,5 @@ class HoldoutScores(Stored):
     groups: dict[str, float]
     nodes: dict[str, int] = {}
     """Each group's size. Format 1 has none."""
+    resampled: tuple[float, ...] | None = None
+    """`Holdout.resampled`, since format 3."""

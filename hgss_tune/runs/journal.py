@@ -33,11 +33,11 @@ class Trial(Stored):
     """Of the release that started it."""
     state: State = "interrupted"
     value: float | None = None
-    """The best validation score after warm-up, if the state is complete or pruned."""
+    """The best validation score, if the state is complete or pruned."""
     best_epoch: int = 0
     epochs: int = 0
     epoch_work: float = 0.0
-    """Of its second epoch after warm-up, in the units of `training/work.py`. 0 if not counted."""
+    """Of one epoch, in the units of `training/work.py`. 0 if not counted."""
     seconds: float = 0.0
     training_seconds: float = 0.0
     ended_at: float = 0.0

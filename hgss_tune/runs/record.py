@@ -12,8 +12,8 @@ from hgss_tune.settings import Value
 from hgss_tune.spaces.ranges import Range
 from hgss_tune.spaces.scopes import AUTO, NAME, plain, unscoped
 
-# Each version only adds fields, whose defaults say what the versions before it meant.
-FORMAT_VERSION = 2
+# The default of an added field says what earlier versions meant. migrations.py does the rest.
+FORMAT_VERSION = 3
 DEFAULT_SEEDS, MOST_SEEDS = 5, 1000
 
 EPOCHS = "epochs"
@@ -108,6 +108,8 @@ class Study(Stored):
     price: float = 0.0
     """Points that twice the work of an epoch must gain. At 0, the search ignores its cost."""
     widenings: tuple[Widening, ...] = ()
+    old_warmup_rule: bool = False
+    """Whether it began when a warm-up came on top of the epochs, and could not be the best."""
 
     def times_widened(self, setting: str) -> int:
         return sum(widening.setting == setting for widening in self.widenings)

@@ -14,7 +14,7 @@ from hgss_tune.errors import unknown
 from hgss_tune.graph import Graph
 from hgss_tune.methods import METHODS
 from hgss_tune.search.trial_step import first_steps
-from hgss_tune.settings import Value, of_method
+from hgss_tune.settings import WARMUP, Value, of_method
 from hgss_tune.spaces import plugins
 from hgss_tune.spaces.builtin import builtin_space
 from hgss_tune.training.config import RunConfig, declarations
@@ -28,7 +28,7 @@ Curves = list[dict[str, float]]
 # Narrow, and with schedules so short that a few epochs reach every phase of a method.
 QUICK: dict[str, Value] = {
     "backbone.hidden": 16,
-    "method.warmup_epochs": 1,
+    WARMUP: 1,
     "method.refresh_epochs": 2,
     "method.fold_epochs": 2,
     "backbone.least_leaf": 2,  # there are only thirty training nodes
@@ -87,7 +87,7 @@ def the_seed_alone_decides(method: str, backbone: str) -> None:
 
 
 def its_weights_are_all_that_it_learns(method: str, backbone: str) -> None:
-    config = _config(method, backbone, {}, 3)
+    config = _config(method, backbone, {}, 4)
     run = Training(plain_task(), config, 0, predict=True, weight_bytes=np.inf)
     list(run)
     fresh = Training(plain_task(), config, 0)
@@ -97,6 +97,22 @@ def its_weights_are_all_that_it_learns(method: str, backbone: str) -> None:
     _require(
         _close(all_logits(fresh), torch.from_numpy(run.snapshot.logits)),
         "A saved model would predict otherwise. Keep what it learns in parameters or buffers.",
+    )
+
+
+def its_control_is_erm_if_it_says_so(method: str, backbone: str) -> None:
+    if not METHODS[method].control_is_erm:
+        return
+    dropout = {"backbone.dropout": 0.5}
+    shared = dropout if dropout.keys() <= declarations(backbone, method).keys() else {}
+    erm, erm_curves = train("erm", backbone, shared)
+    run, curves = train(method, backbone, {**shared, **METHODS[method].control})
+    scores = ([epoch["validation"] for epoch in own] for own in (curves, erm_curves))
+    _require(
+        next(scores) == next(scores) and torch.equal(all_logits(run), all_logits(erm)),
+        "With its control's settings it does not train bit for bit as ERM. Draw its own random "
+        "numbers inside `with self.own_random`, reset no optimiser, and return self.erm_step(stem) "
+        "if it would run the backbone in another way. Or else leave out control_is_erm.",
     )
 
 
@@ -112,13 +128,13 @@ def the_corners_of_its_space_run(method: str, backbone: str) -> None:
     for index in range(max(map(len, corners.values()))):
         values = {key: options[index % len(options)] for key, options in corners.items()}
         inputs = RunConfig.resolve(backbone, method, values, 1).train
-        if "method.warmup_epochs" in values:
-            values["method.warmup_epochs"] = min(int(values["method.warmup_epochs"]), 1)
+        if WARMUP in values:
+            values[WARMUP] = min(int(values[WARMUP]), 1)
         task = plain_task()
         graph = Graph.from_arrays(
             task.graph.arrays, "cpu", inputs.feature_norm, None, inputs.inputs
         )
-        require_finite(*train(method, backbone, values, replace(task, graph=graph), 2))
+        require_finite(*train(method, backbone, values, replace(task, graph=graph), 3))
 
 
 CLAUSES: tuple[Callable[[str, str], None], ...] = (
@@ -126,6 +142,7 @@ CLAUSES: tuple[Callable[[str, str], None], ...] = (
     it_learns,
     the_seed_alone_decides,
     its_weights_are_all_that_it_learns,
+    its_control_is_erm_if_it_says_so,
     it_copes_with_an_awkward_graph,
     the_corners_of_its_space_run,
 )
@@ -153,7 +170,7 @@ def train(
     backbone: str,
     values: Mapping[str, Value] | None = None,
     task: Task | None = None,
-    epochs: int = 3,
+    epochs: int = 4,
     seed: int = 0,
     predict: bool = True,
 ) -> tuple[Training, Curves]:

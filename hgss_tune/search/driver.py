@@ -15,7 +15,7 @@ from hgss_tune.runs import plugin_copies
 from hgss_tune.runs.folder import RunFolder
 from hgss_tune.runs.journal import Journal, read_trials
 from hgss_tune.runs.record import DEFAULT_SEEDS, Launch, RunRecord, Study, StudyKey
-from hgss_tune.search import joining, plan, trial_step, widening
+from hgss_tune.search import joining, plan, trial_step, warmup, widening
 from hgss_tune.search.order import Order
 from hgss_tune.search.trials import TrialSource, tuning_task
 from hgss_tune.search.wanted import say_of_pins, wanted_studies, wanted_sweeps
@@ -64,7 +64,8 @@ class Search:
             sweeps=tuple(sweeps),
             plugins=tuple(given),
         )
-        self.asked = inheritance.record(asked, request)
+        asked = inheritance.record(asked, request)
+        self.asked = asked.model_copy(update={"studies": tuple(map(warmup.limited, asked.studies))})
         self.components = {name for study in asked.studies for name in study.components}
         trial_step.try_plugins(asked.studies, self.datasets)
 
@@ -91,6 +92,7 @@ class Search:
         studies = {old.key: old for old in found if old}
         if self.order.widen:
             studies = self._widened(stored, studies.keys(), hardware)
+        studies = {key: warmup.limited(old) for key, old in studies.items()}
         others = [studies.get(old.key, old) for old in stored.studies]
         groups: dict[tuple[str, str], list[Study]] = {}
         for new in self.asked.studies:

@@ -8,7 +8,6 @@ import statistics
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -30,16 +29,10 @@ from hgss_tune.training.work import CPU_CORE, Counts, WorkCounter
 # Nanoseconds for a call, an element, a dense term and a sparse term. They follow from the data
 # sheets of an A100 and a V100 (1.5 and 0.5 TB/s, 20 and 7 TFLOP/s in use), and are not measured.
 FAST_GPU, SLOW_GPU = Counts(8000, 0.003, 0.0001, 0.003), Counts(20_000, 0.008, 0.0003, 0.016)
-# Epochs after warm-up: of an average trial, pruned ones included, and of a re-run.
+# Epochs of an average trial, pruned ones included, and of a re-run.
 TRIAL_EPOCHS, RERUN_EPOCHS = (40, 160), (120, 400)
 SELECTION_RUNS = 12
 _SAMPLES = 4
-
-
-class Epochs(NamedTuple):
-    counts: Counts
-    """Of one."""
-    warmup: float
 
 
 def core_prices() -> Counts:
@@ -66,37 +59,37 @@ def study_seconds(
             found = list(_sampled_epochs(study, dataset, narrow=end == 0))
         for stage, (count, epochs) in enumerate([(trials, TRIAL_EPOCHS), (reruns, RERUN_EPOCHS)]):
             length = min(epochs[end], study.epochs)
-            each = [own.counts.weighed(price) * (own.warmup + length) / 1e9 for own in found]
+            each = [counts.weighed(price) * length / 1e9 for counts in found]
             seconds[stage, end] = count * statistics.fmean(each or [0])
     return np.sort(seconds)
 
 
-def _sampled_epochs(study: Study, dataset: Dataset, narrow: bool) -> Iterator[Epochs]:
+def _sampled_epochs(study: Study, dataset: Dataset, narrow: bool) -> Iterator[Counts]:
     parts = auto.parts(study)
     for draw in range(max(_SAMPLES, len(parts))):
         part = parts[draw % len(parts)]
         ranges = cost.affordable(part.ranges, None) if narrow else part.ranges
         with suppress(Exception):  # a configuration that fails is for the search to report
-            yield _epochs(part, part.start | random_values(ranges, draw), dataset)
+            yield _epoch_counts(part, part.start | random_values(ranges, draw), dataset)
 
 
-def _epochs(study: Study, values: Mapping[str, Value], dataset: Dataset) -> Epochs:
+def _epoch_counts(study: Study, values: Mapping[str, Value], dataset: Dataset) -> Counts:
     key, graph = study.key, dataset.graph
     config = RunConfig.resolve(key.backbone, key.method, values, 3)
     known = dataset.supervision(key.tuning_split, key.shift, ACCURACY.name)
     tasks = [stand_in(graph, known, config.train.inputs, times) for times in (1, 2)]
-    (small, warmup), (large, _) = (_counted(task, config) for task in tasks)
+    small, large = (_counted(task, config) for task in tasks)
     scale = graph.training.num_nodes / tasks[0].graph.num_nodes
-    return Epochs(Counts(*np.maximum(small + (large - small) * (scale - 1), 0)), warmup)
+    return Counts(*np.maximum(small + (large - small) * (scale - 1), 0))
 
 
-def _counted(task: Task, config: RunConfig) -> tuple[np.ndarray, int]:
+def _counted(task: Task, config: RunConfig) -> np.ndarray:
     training = Training(task, config, seed=0)
-    method, warmup = training.method, training.method.warmup_epochs
-    method.warmup_epochs = min(warmup, 1)
+    method = training.method
+    method.warmup_epochs = min(method.warmup_epochs, 1)
     epochs = iter(training)
     list(islice(epochs, method.warmup_epochs + 1))
     with WorkCounter() as counter:
         next(epochs)
     outside_torch = [0, method.untraced_work / CPU_CORE.elements, 0, 0]
-    return np.add(counter.counts, outside_torch), warmup
+    return np.add(counter.counts, outside_torch)

@@ -1,10 +1,12 @@
 """One study in Optuna's journal: its trials are proposed, pruned and recorded here."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import optuna
+from optuna.distributions import BaseDistribution
 from optuna.storages import BaseStorage
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from hgss_tune.runs.journal import OUTCOME, SETUP, Trial, recorded, spent
 from hgss_tune.runs.record import FORMAT_VERSION, Study, derived_seed
@@ -30,7 +32,8 @@ class StudyOptimizer:
             )
         self._id = storage.get_study_id_from_name(study.key.name)
         self.pruner = Hyperband(study.epochs, seed)
-        self._searched = {k: distribution_of(r) for k, r in study.ranges.items() if r.size > 1}
+        stored = self._optuna.get_trials(deepcopy=False)
+        self._parameters = dict(_parameters(study, stored))
 
         self.left_running: list[int] = []
         for frozen in self._optuna.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
@@ -38,7 +41,7 @@ class StudyOptimizer:
                 self._close(frozen.number, frozen.user_attrs[OUTCOME])
             else:
                 self.left_running.append(frozen.number)
-        trials = recorded(self._optuna.get_trials(deepcopy=False), study)
+        trials = recorded(stored, study)
         self.finished = spent(trials)
         self.running: dict[int, Trial] = {}
         warm = [start.values for start in study.warm_starts]
@@ -65,9 +68,9 @@ class StudyOptimizer:
         trial = self.running[number] = Trial(number=number, **setup)
         for key, value in trial.values.items():
             name = scoped(key, trial.values.get(NAME))
-            if distribution := self._searched.get(name):
+            if name in self._parameters and self.study.ranges[name].contains(value):
+                name, distribution = self._parameters[name]
                 internal = distribution.to_internal_repr(value)
-                name += "+" * self.study.times_widened(name)  # Optuna refuses changed choices
                 self._storage.set_trial_param(trial_id, name, internal, distribution)
         return trial
 
@@ -99,3 +102,16 @@ class StudyOptimizer:
 
     def _trial_id(self, number: int) -> int:
         return self._storage.get_trial_id_from_study_id_trial_number(self._id, number)
+
+
+def _parameters(
+    study: Study, trials: Sequence[FrozenTrial]
+) -> Iterator[tuple[str, tuple[str, BaseDistribution]]]:
+    """Optuna's name and distribution for each searched setting. It refuses changed choices."""
+    used = {name: own for trial in trials for name, own in trial.distributions.items()}
+    for setting, allowed in study.ranges.items():
+        if allowed.size > 1:
+            name, distribution = setting, distribution_of(allowed)
+            while used.get(name, distribution) != distribution:
+                name += "+"
+            yield setting, (name, distribution)

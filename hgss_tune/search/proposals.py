@@ -18,6 +18,7 @@ from optuna.samplers import RandomSampler, TPESampler
 from hgss_tune.runs.journal import Trial, ranked
 from hgss_tune.runs.record import Study, derived_seed
 from hgss_tune.search import auto, cost
+from hgss_tune.search.plan import clipped
 from hgss_tune.settings import INPUTS, Value, of_method, width_in
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.spaces.scopes import NAME, of_trial
@@ -37,13 +38,20 @@ def proposal(study: Study, trials: Sequence[Trial], lent: Sequence[Values], seed
     own = {name: [t for t in trials if t.values.get(NAME) == name] for name in parts}
     tried = [trial.values for trial in trials]
     defaults = [of_trial(part.start, name) for name, part in parts.items()]
-    for values in (*defaults, *lent):
+
+    def today(values: Values) -> Values:
+        """An earlier trial's may have a setting that is gone, or lie outside a narrowed range."""
+        part = parts[values.get(NAME)]
+        kept = {key: value for key, value in values.items() if key in part.start}
+        return of_trial(clipped(kept, part.ranges), values.get(NAME))
+
+    for values in (*defaults, *map(today, lent)):
         if values not in tried:
             return values
     name = cost.most_deserving({n: own[n] for n in parts if len(own[n]) < parts[n].distinct})
     startup = _STARTUP if len(parts) == 1 else _STARTUP_OF_A_CANDIDATE
     offers = (of_trial(values, name) for values in _offers(parts[name], own[name], startup, seed))
-    return next(values for values in offers if values not in tried)
+    return next(values for values in map(today, offers) if values not in tried)
 
 
 def _offers(part: Study, trials: Sequence[Trial], startup: int, seed: int) -> Iterator[Values]:

@@ -22,7 +22,7 @@ class Hyperband:
         self._seed, self._factor = seed, factor
         starts = [start for power in range(32) if (start := first * factor**power) <= epochs]
         self.rungs = tuple(start for start in starts if start < epochs)
-        """Epochs after warm-up at which a trial may be pruned."""
+        """Epochs at which a trial may be pruned."""
         # The paper's numbers of trials: a bracket that starts to prune sooner gets more.
         self._sizes = {
             start: math.ceil(len(starts) * factor**later / (later + 1))

@@ -60,7 +60,7 @@ class TrialSource:
             return False
         optimizer, trial, curves = self._trials[job]
         curves.add(report.new_epochs, report.score)
-        reached = report.new_epochs[-1].after_warmup if report.new_epochs else 0
+        reached = report.new_epochs[-1].number if report.new_epochs else 0
         if report.ending or reached not in job.rungs or report.score is None:
             return False
         return optimizer.should_prune(trial.number, reached, report.score)

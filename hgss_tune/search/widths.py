@@ -11,7 +11,7 @@ from hgss_tune.execution.packing import needed_bytes, room_for
 from hgss_tune.runs.record import Study, StudyKey
 from hgss_tune.search import auto
 from hgss_tune.search.plan import clipped
-from hgss_tune.settings import INPUTS, Value, shared_values, width_in
+from hgss_tune.settings import INPUTS, WARMUP, Value, shared_values, width_in
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.spaces.scopes import NAME
 from hgss_tune.training.config import RunConfig
@@ -91,8 +91,7 @@ def _largest(ranges: Mapping[str, Range]) -> dict[str, Value]:
     return inputs | {
         key: max(allowed.corners())
         for key, allowed in ranges.items()
-        if key != "method.warmup_epochs"
-        and (key.endswith("dropout") or isinstance(allowed.corners()[0], int))
+        if key != WARMUP and (key.endswith("dropout") or isinstance(allowed.corners()[0], int))
     }
 
 

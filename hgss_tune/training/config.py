@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 from hgss_tune.backbones import BACKBONES, backbone_named
 from hgss_tune.errors import InputError, unknown
 from hgss_tune.methods import METHODS, method_named
-from hgss_tune.settings import OptimSettings, Settings, TrainSettings, Value
+from hgss_tune.settings import RETIRED, OptimSettings, Settings, TrainSettings, Value
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class RunConfig:
     optim: OptimSettings
     train: TrainSettings
     epochs: int
-    """The most epochs after the method's warm-up."""
+    """The most that it trains, any warm-up included."""
 
     @classmethod
     def resolve(cls, backbone: str, method: str, values: Mapping[str, Value], epochs: int) -> Self:
@@ -66,7 +66,7 @@ def as_stored(backbone: str, method: str, values: Mapping[str, Value]) -> dict[s
     A stored section is whole but for such settings. One with other gaps was written by hand, and
     is left to today's defaults.
     """
-    completed = dict(values)
+    completed = {key: value for key, value in values.items() if key != RETIRED}
     for section, model in _sections(backbone, method).items():
         absent = [name for name in model.model_fields if f"{section}.{name}" not in values]
         if all(name in model.formerly for name in absent):

@@ -3,9 +3,10 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import count
 from typing import cast
 
 import numpy as np
@@ -19,6 +20,7 @@ from hgss_tune.graph.sparse import shared_tensor
 from hgss_tune.methods import method_named
 from hgss_tune.methods.base import Logs, Method, TrainingSet, Weights
 from hgss_tune.methods.parts.losses import one_hot_rows
+from hgss_tune.methods.parts.randomness import OwnRandom
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.metrics import score
 from hgss_tune.training.process_state import seed_generators
@@ -34,8 +36,6 @@ class Diverged(ArithmeticError):
 class Epoch:
     number: int
     """Counted from 1, warm-up included."""
-    after_warmup: int
-    """The same count from the end of warm-up: 0 or less during it."""
     curves: dict[str, float]
     """`validation`, `loss` and whatever else the method logs."""
     seconds: float
@@ -53,7 +53,7 @@ class Snapshot:
 
 
 class Training:
-    """One configuration and seed. Iterate to train; `best` is the best epoch after warm-up.
+    """One configuration and seed. Iterate to train; `best` is the first of the best epochs.
 
     The task's graphs must carry the inputs and the norm that `config.train` asks for.
     """
@@ -70,7 +70,7 @@ class Training:
         self.task, self.config, self.predict, self.count = task, config, predict, count
         self.weight_bytes = weight_bytes
         self.epoch_work = 0.0
-        """Kept only with `count`, from the second epoch after warm-up on."""
+        """With `count`: of the second epoch, and then of the second one after the warm-up."""
         self.best: Epoch | None = None
         self.snapshot: Snapshot | None = None
         """Kept only with `predict`."""
@@ -84,14 +84,16 @@ class Training:
 
     def __iter__(self) -> Iterator[Epoch]:
         epochs = self._epochs()
-        # The first also fills the graph's caches, unless an earlier training has.
-        yield from islice(epochs, self.method.warmup_epochs + 1)
-        if self.count:
-            with WorkCounter() as counter:
-                counted = list(islice(epochs, 1))
-            self.epoch_work = (counter.work + self.method.untraced_work) * len(counted)
-            yield from counted
-        yield from epochs
+        # A first one also fills the graph's caches, unless an earlier training has.
+        to_count = {2, self.method.warmup_epochs + 2} if self.count else ()
+        for number in count(1):
+            with WorkCounter() if number in to_count else nullcontext() as counter:
+                epoch = next(epochs, None)
+            if epoch is None:
+                return
+            if counter:
+                self.epoch_work = counter.work + self.method.untraced_work
+            yield epoch
 
     def _epochs(self) -> Iterator[Epoch]:
         method, known, device = self.method, self.task.supervision, self.task.graph.device
@@ -99,7 +101,7 @@ class Training:
         val_nodes = val_graph.rows("validation", known.val_nodes)
         val_labels = shared_tensor(known.val_labels, device)
         stem = method.stem()
-        for number in range(1, method.warmup_epochs + self.config.epochs + 1):
+        for number in range(1, self.config.epochs + 1):
             started = time.perf_counter()
             method.train()
             logs = method.step(stem, number - 1)
@@ -114,16 +116,15 @@ class Training:
             if not math.isfinite(curves.pop("logits") + curves["loss"]):
                 raise Diverged(f"the loss or the logits were not finite in epoch {number}")
 
-            seconds = time.perf_counter() - started
-            epoch = Epoch(number, number - method.warmup_epochs, curves, seconds)
-            if self._improves(epoch):
+            epoch = Epoch(number, curves, time.perf_counter() - started)
+            if self.best is None or curves["validation"] > self.best.curves["validation"]:
                 self.best = epoch
                 if self.predict:
-                    self.snapshot = self._snapshot(stem, logits)
+                    self.snapshot = self._snapshot(stem, logits, number > method.warmup_epochs)
                 if self.weight_bytes:
                     self._kept = method.marked_weights(self.weight_bytes)
             yield epoch
-            if self.best and number - self.best.number >= self.config.train.patience:
+            if number - self.best.number >= self.config.train.patience:
                 return
 
     def _logits(self, stem: Stem, graph: Graph, rows: Tensor | None) -> Tensor:
@@ -133,8 +134,9 @@ class Training:
         return self.method.predict_on(graph, rows)
 
     @torch.no_grad()
-    def _snapshot(self, stem: Stem, validation: Tensor) -> Snapshot:
-        explanation = {name: value.cpu().numpy() for name, value in self.method.explain().items()}
+    def _snapshot(self, stem: Stem, validation: Tensor, warmed_up: bool) -> Snapshot:
+        learned = self.method.explain() if warmed_up else {}
+        explanation = {name: value.cpu().numpy() for name, value in learned.items()}
         logits = self._logits(stem, self._whole_graph, None)
         sealed = validation.cpu().numpy() if self.task.whole else None
         return Snapshot(logits.contiguous().cpu().numpy(), explanation, sealed)
@@ -143,11 +145,6 @@ class Training:
     def _whole_graph(self) -> Graph:
         whole, graph = self.task.whole, self.task.graph
         return on_device(whole, graph.arrays, graph.device, self.config.train) if whole else graph
-
-    def _improves(self, epoch: Epoch) -> bool:
-        if epoch.after_warmup <= 0:
-            return False
-        return self.best is None or epoch.curves["validation"] > self.best.curves["validation"]
 
 
 def build_method(task: Task, config: RunConfig) -> Method:
@@ -167,7 +164,8 @@ def build_method(task: Task, config: RunConfig) -> Method:
     method = method_named(config.method_name).for_backbone(backbone_named(config.backbone_name))
     with graph.device:
         backbone = new_backbone(config.backbone, graph, known.num_classes)
-        return method(config.method, backbone, data, config.optim)
+        with OwnRandom(graph.device):
+            return method(config.method, backbone, data, config.optim)
 
 
 def _balancing_weights(known: Supervision) -> np.ndarray:

@@ -90,11 +90,9 @@ def stand_in(arrays: GraphArrays, supervision: Supervision, inputs: Inputs, time
 def _trace(task: Task, config: RunConfig) -> np.ndarray:
     # An optimiser's first step creates its state, so a later epoch is the largest.
     with _Allocations() as allocations, suppress(Diverged):
-        training = Training(task, config, seed=0, predict=True)
+        training = Training(task, replace(config, epochs=3), seed=0, predict=True)
         training.method.warmup_epochs = min(training.method.warmup_epochs, 1)
-        for epoch in training:
-            if epoch.after_warmup == 2:
-                break
+        list(training)
     return np.array(allocations.timeline, np.float64)
 
 

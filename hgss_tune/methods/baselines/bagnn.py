@@ -59,7 +59,7 @@ class Bagnn(Method):
             return {"loss": risk}
 
         if (epoch - self.warmup_epochs) % REFRESH_EPOCHS == 0:
-            with torch.no_grad():
+            with torch.no_grad(), self.own_random:
                 variant = (1 - gate) * self.training_rows(embeddings)
                 self.members = self.kmeans.partition(variant, KMEANS_ITERATIONS)
 

@@ -80,7 +80,8 @@ class Canet(Method):
 
     def step(self, stem: Stem, epoch: int) -> Logs:
         embeddings, extra_loss = self.backbone.encode(stem, self.data.graph, None)
-        logits, e, log_p = self.mix(embeddings, self.data.nodes)
+        with self.own_random:
+            logits, e, log_p = self.mix(embeddings, self.data.nodes)
         risk = self.data.losses(logits).mean()
         penalty = (e * log_p).sum(dim=2).mean()
         descend(self.optimizer, risk + self.settings.penalty_weight * penalty + extra_loss)

@@ -76,7 +76,8 @@ class Flood(Method):
 
     def step(self, stem: Stem, epoch: int) -> Logs:
         settings, backbone = self.settings, self.backbone
-        first, *others = (self.new_view() for _ in range(settings.num_envs))
+        with self.own_random:
+            first, *others = (self.new_view() for _ in range(settings.num_envs))
         passes = [full_pass(self, backbone.stem(first), first)]
         passes += [self.training_pass(backbone.stem(view), view) for view in others]
         risks = torch.stack([forward.losses.mean() for forward in passes])

@@ -37,6 +37,7 @@ class Gdn(Method):
     Settings = GdnSettings
     fidelity = Fidelity.ADAPTED
     control = {"method.penalty_weight": 0.0}
+    control_is_erm = True
 
     def __init__(
         self, settings: GdnSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
@@ -54,6 +55,8 @@ class Gdn(Method):
         self.context_weights = linked / linked.sum().clamp(min=1)
 
     def step(self, stem: Stem, epoch: int) -> Logs:
+        if not self.settings.penalty_weight:
+            return self.erm_step(stem)  # a pass over all nodes would draw other dropout
         forward = full_pass(self, stem, self.data.graph)
         embeddings, risk = forward.embeddings, forward.losses.mean()
 
@@ -93,5 +96,6 @@ class Gdn(Method):
             return (log_q.exp() * (log_q - log_own)).sum(dim=1)
 
         near = (graph.mean_adjacency @ context).index_select(0, nodes)
-        far = context.index_select(0, torch.randint_like(nodes, graph.num_nodes))
+        with self.own_random:
+            far = context.index_select(0, torch.randint_like(nodes, graph.num_nodes))
         return self.context_weights @ (divergences(near) - divergences(far))

@@ -25,6 +25,7 @@ class GroupDro(Method):
     Settings = GroupDroSettings
     fidelity = Fidelity.ADAPTED
     control = groups.ONE_GROUP
+    control_is_erm = True
     needs_environments = groups.GIVEN
 
     def __init__(

@@ -9,20 +9,13 @@ from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
-from hgss_tune.methods.parts.environments import (
-    EnvironmentClassifier,
-    EnvironmentSettings,
-    WarmupEnd,
-)
+from hgss_tune.methods.parts.environments import EnvironmentClassifier, EnvironmentSettings
 from hgss_tune.settings import Fidelity, OptimSettings
 
 
 class HeiIrmSettings(EnvironmentSettings):
     penalty_weight: float = Field(100.0, ge=0, description="Weight of the IRMv1 penalty, λ")
     warmup_epochs: int = Field(20, ge=0, description="Epochs of ERM, in which ρ is trained")
-    warmup_end: WarmupEnd = "reset"
-
-    formerly = {"warmup_end": "divide"}
 
 
 class HeiIrm(Method):
@@ -52,11 +45,8 @@ class HeiIrm(Method):
             self.rho.ascend(penalty)
         else:
             penalty = irm_penalty(self.rho.weights.detach(), slopes)
-            objective = objective + self.settings.penalty_weight * penalty
-            if self.settings.warmup_end == "divide":
-                objective = objective / (1 + self.settings.penalty_weight)
-            elif epoch == self.warmup_epochs:
-                self.optimizer.state.clear()  # the moments are on the scale of R alone
+            if self.settings.penalty_weight:
+                objective = objective + self.settings.penalty_weight * penalty
         descend(self.optimizer, objective)
         return {"loss": risk, "penalty": penalty, **self.rho.logs()}
 

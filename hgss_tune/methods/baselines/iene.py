@@ -51,6 +51,7 @@ class Iene(Method):
         "method.disentangle_weight": 0.0,
         "method.extrapolation_weight": 0.0,
     }
+    control_is_erm = True
 
     def __init__(
         self, settings: IeneSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
@@ -78,6 +79,13 @@ class Iene(Method):
 
     def step(self, stem: Stem, epoch: int) -> Logs:
         settings, graph = self.settings, self.data.graph
+        weights = (
+            settings.penalty_weight,
+            settings.disentangle_weight,
+            settings.extrapolation_weight,
+        )
+        if not any(weights):
+            return self.erm_step(stem)  # a pass over all nodes would draw other dropout
         forward = full_pass(self, stem, graph)
         risk = forward.losses.mean()
 
@@ -85,7 +93,8 @@ class Iene(Method):
         z, z_e = forward.embeddings, (own + graph.gcn_adjacency @ neighbours).relu()
         rebuilding = rebuilding_loss(torch.cat([z, z_e], 1), self.decoder.weight, graph.features)
         disentangling = rebuilding + dependence(z, z_e)
-        penalty, shares = self.identify(forward, z_e.detach()[self.data.nodes])
+        with self.own_random:  # a head may have dropout
+            penalty, shares = self.identify(forward, z_e.detach()[self.data.nodes])
 
         logs = {"loss": risk, "penalty": penalty, "env_share": shares}
         objective = risk + forward.extra_loss + settings.penalty_weight * penalty

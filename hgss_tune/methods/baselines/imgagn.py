@@ -120,7 +120,8 @@ class Imgagn(Method):
 
     def step(self, stem: Stem, epoch: int) -> Logs:
         if epoch % self.settings.refresh_epochs == 0:
-            self.training_graph = self.generate()
+            with self.own_random:
+                self.training_graph = self.generate()
         graph, backbone = self.training_graph, self.backbone
         embeddings = backbone.encode(backbone.stem(graph), graph, self.nodes).embeddings
         risk = self.data.losses(backbone.head(embeddings, graph, self.nodes), self.labels).mean()

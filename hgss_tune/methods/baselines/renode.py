@@ -33,6 +33,7 @@ class Renode(Method):
     Settings = RenodeSettings
     fidelity = Fidelity.ADAPTED
     control = {"method.weight_range": 0.0}
+    control_is_erm = True
 
     def __init__(
         self, settings: RenodeSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings

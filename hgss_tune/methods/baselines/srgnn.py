@@ -40,6 +40,7 @@ class Srgnn(Method):
     Settings = SrgnnSettings
     fidelity = Fidelity.ADAPTED
     control = {"method.penalty_weight": 0.0, "method.reweight_by": "none"}
+    control_is_erm = True
 
     def __init__(
         self, settings: SrgnnSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
@@ -54,6 +55,8 @@ class Srgnn(Method):
             self.node_weights = histogram_weights(patterns, data)
 
     def step(self, stem: Stem, epoch: int) -> Logs:
+        if not self.settings.penalty_weight and self.settings.reweight_by == "none":
+            return self.erm_step(stem)  # a pass over all nodes would draw other dropout
         forward = full_pass(self, stem, self.data.graph)
         source = forward.embeddings.index_select(0, self.data.nodes).tanh()
         target = forward.embeddings.index_select(0, self.unbiased_nodes).tanh()

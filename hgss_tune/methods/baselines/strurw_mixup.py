@@ -66,8 +66,9 @@ class StrurwMixup(Method):
         graph = self.training_graph
         embeddings, extra_loss = backbone.encode(stem, graph, backbone.head_rows(data.nodes))
 
-        share = self.mixing.sample()
-        partners = torch.randperm(len(data.nodes), device=graph.device)
+        with self.own_random:
+            share = self.mixing.sample()
+            partners = torch.randperm(len(data.nodes), device=graph.device)
         own = self.training_rows(embeddings)
         mixed = torch.lerp(own.index_select(0, partners), own, share)
         if backbone.couples_nodes:

@@ -1,8 +1,8 @@
-"""V-REx: risk extrapolation (Krueger et al., ICML 2021), on the schedule of DomainBed.
+"""V-REx: risk extrapolation (Krueger et al., ICML 2021).
 
     loss = mean R_k + λ · Var R_k
 
-During warm-up λ is 1. The optimiser then starts afresh, as the gradient's scale jumps.
+The warm-up is ERM, as for the other methods. DomainBed holds λ at 1 there, and then resets Adam.
 """
 
 from pydantic import Field
@@ -16,7 +16,7 @@ from hgss_tune.settings import Fidelity, OptimSettings
 
 class VrexSettings(groups.GroupSettings):
     penalty_weight: float = Field(10.0, ge=0, description="Weight of the variance of risks, λ")
-    warmup_epochs: int = Field(10, ge=0, description="Epochs with λ held at 1")
+    warmup_epochs: int = Field(10, ge=0, description="Epochs of ERM before the penalty applies")
 
 
 class Vrex(Method):
@@ -27,7 +27,7 @@ class Vrex(Method):
 
     Settings = VrexSettings
     fidelity = Fidelity.ADAPTED
-    # λ is 1 during warm-up whatever the setting, but one environment has no variance.
+    # At λ = 0 a small environment would still weigh like a large one.
     control = {"method.penalty_weight": 0.0, **groups.ONE_GROUP}
     control_is_erm = True
     needs_environments = groups.GIVEN
@@ -41,12 +41,11 @@ class Vrex(Method):
         self.members = groups.members(settings, data)
 
     def step(self, stem: Stem, epoch: int) -> Logs:
-        if epoch == self.warmup_epochs:
-            self.optimizer.state.clear()
-        weight = 1 if epoch < self.warmup_epochs else self.settings.penalty_weight
+        if epoch < self.warmup_epochs:
+            return self.erm_step(stem)
 
         forward = self.training_pass(stem)
         mean, variance = risk_mean_and_variance(forward.losses, self.members)
-        descend(self.optimizer, mean + weight * variance + forward.extra_loss)
+        descend(self.optimizer, mean + self.settings.penalty_weight * variance + forward.extra_loss)
         shares = self.members.mean(dim=1)
         return {"loss": forward.losses.mean(), "penalty": variance, "env_share": shares}

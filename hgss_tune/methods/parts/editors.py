@@ -58,7 +58,7 @@ class GraphEditors(nn.Module):
 
         The editors then take one step up the variance of these risks.
         """
-        with torch.enable_grad():
+        with torch.enable_grad(), method.own_random:
             flips, log_probability = self.sample()
         graphs = (edges.flipped(own) for edges, own in zip(self.candidates, flips, strict=True))
         passes = [method.training_pass(method.backbone.stem(graph), graph) for graph in graphs]

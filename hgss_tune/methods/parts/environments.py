@@ -1,7 +1,5 @@
 """HEI's environment classifier ρ, which `hei` and its variants share."""
 
-from typing import Annotated, Literal
-
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -10,11 +8,6 @@ from hgss_tune.graph.patterns import Similarity
 from hgss_tune.methods.base import Logs, TrainingSet, descend
 from hgss_tune.methods.parts.adam import Adam
 from hgss_tune.settings import Settings
-
-WarmupEnd = Annotated[
-    Literal["reset", "divide"],
-    Field(description="reset: the optimiser starts afresh; divide: the loss is divided by 1 + λ"),
-]
 
 
 class EnvironmentSettings(Settings):
