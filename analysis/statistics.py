@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Literal
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 ALPHA = 0.05
 _ROUNDING = 1e-4
@@ -44,17 +44,17 @@ class Estimate:
         """Two-sided. A side with a failed run cannot be shown to lead."""
         if not self.known or self.failed[self.mean < 0]:
             return 1.0
-        return float(2 * stats.t.sf(abs(self.mean) / self.error, self.freedom))
+        return float(2 * special.stdtr(self.freedom, -abs(self.mean) / self.error))
 
     def p_equivalent(self, margin: float) -> float:
         """The larger p-value of the two one-sided tests against ±margin (Schuirmann 1987)."""
         if not self.known or any(self.failed):
             return 1.0
-        return float(stats.t.sf((margin - abs(self.mean)) / self.error, self.freedom))
+        return float(special.stdtr(self.freedom, (abs(self.mean) - margin) / self.error))
 
     def half_width(self, alpha: float = ALPHA) -> float:
         """The smallest mean difference that is significant at `alpha`, given this error."""
-        return float(stats.t.isf(alpha / 2, self.freedom)) * self.error
+        return float(special.stdtrit(self.freedom, 1 - alpha / 2)) * self.error
 
     def interval(self, alpha: float = ALPHA) -> Interval:
         """A failed run leaves it open on the side that is bad for its method."""
@@ -137,7 +137,7 @@ class PairedTest:
         if repeats and splits > 1:
             # Seed noise is independent from run to run, so the overlap does not multiply it.
             from_seeds = seed * _thinning(counts)
-            surely = from_seeds * stats.f.isf(_SPLIT_NOISE_BOUND, splits - 1, repeats)
+            surely = from_seeds * special.fdtri(splits - 1, repeats, 1 - _SPLIT_NOISE_BOUND)
             of_runs = max(between, from_seeds) / splits
             of_overlap = self.overlap * max(between - surely, 0)
         # Both the overlap's part and the resampled one stand for what the splits have in common.

@@ -16,4 +16,4 @@ def short_training(task, method, backbone, seed=0, **values):
     """Three epochs of a narrow model after one of warm-up. `values` apply where declared."""
     values = {"backbone.hidden": 8, "method.warmup_epochs": 1, **values}
     declared = {key: values[key] for key in values.keys() & declarations(backbone, method)}
-    return training(task, method, backbone, declared, epochs=3, seed=seed, predict=True)
+    return training(task, method, backbone, declared, epochs=4, seed=seed, predict=True)

@@ -11,7 +11,7 @@ from analysis.formats.text import printable
 from analysis.table import Best, Remarks, Section, Table
 
 WIDTH = 80
-_GAP = 2
+_GAP, _LEAST_ROOM = 2, 14
 
 
 def terminal(sections: Iterable[Section]) -> str:
@@ -32,16 +32,16 @@ def _remarks(part: Remarks) -> list[str]:
 
 def _table(table: Table) -> list[str]:
     rows = [[printable(entry) for entry in row] for row in table.rows]
-    widths = [max(map(len, column)) for column in zip(table.header, *rows, strict=True)]
-    # The last column of names gives way.
-    name = table.labels - 1
-    room = max(WIDTH - sum(widths) + widths[name] - _GAP * (len(widths) - 1), 14)
+    name = table.labels - 1  # the last column of names gives way
+    if _room(table, rows) < _LEAST_ROOM:
+        rows = [row[: name + 1] + [e.replace(" ± ", "±") for e in row[name + 1 :]] for row in rows]
+    room = max(_room(table, rows), _LEAST_ROOM)
     for row, entries in zip(rows, table.rows, strict=True):
         row[name] = _wrapped(row[name], room)
         for column, entry in enumerate(entries):
             if isinstance(entry, Best):
                 row[column] = typer.style(row[column], bold=True)
-    align = ["left"] * table.labels + ["right"] * (len(widths) - table.labels)
+    align = ["left"] * table.labels + ["right"] * (len(table.header) - table.labels)
     grid = tabulate([table.header, *rows], tablefmt="plain", colalign=align, disable_numparse=True)
     header, *lines = grid.splitlines()
     rule = "-" * len(header)
@@ -50,6 +50,11 @@ def _table(table: Table) -> list[str]:
     for block in filter(None, table.blocks):
         ruled += [*islice(body, sum(islice(heights, len(block)))), rule]
     return ruled
+
+
+def _room(table: Table, rows: list[list[str]]) -> int:
+    widths = [max(map(len, column)) for column in zip(table.header, *rows, strict=True)]
+    return WIDTH - sum(widths) + widths[table.labels - 1] - _GAP * (len(widths) - 1)
 
 
 def _wrapped(text: str, width: int = WIDTH, indent: str = "") -> str:

@@ -38,7 +38,6 @@ class Trees(Backbone):
     def __init__(self, settings: TreesSettings, graph: Graph, num_classes: int) -> None:
         super().__init__()
         self.settings, self._training_graph = settings, graph
-        self.seed = int(torch.randint(2**31 - 1, (), device="cpu"))
 
     def stem(self, graph: Graph) -> Tensor:
         """On the CPU, wherever the graph is."""

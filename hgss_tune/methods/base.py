@@ -81,7 +81,7 @@ class Method(nn.Module, ABC):
     device: no `.item()`, and no shape that depends on values.
 
     The backbone starts from ERM's weights and gets ERM's dropout, as long as a step makes its own
-    random draws inside `with self.own_random`. Those of `__init__` are its own already.
+    random draws inside `with self.own_random`. `__init__` may draw as it likes.
     """
 
     Settings: ClassVar[type[settings.Settings]] = settings.Settings

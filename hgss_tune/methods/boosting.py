@@ -44,7 +44,7 @@ class Boosting(Method):
             "extra_trees": trees.random_cuts,
             "max_bin": 63,
             "feature_pre_filter": False,  # or a tiny graph could be left without any column
-            "seed": self.trees.seed,
+            "seed": int(torch.randint(2**31 - 1, (), device="cpu")),
             "deterministic": True,
             "force_col_wise": True,  # or it would choose by the clock
             "num_threads": torch.get_num_threads(),

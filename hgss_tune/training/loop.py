@@ -20,7 +20,6 @@ from hgss_tune.graph.sparse import shared_tensor
 from hgss_tune.methods import method_named
 from hgss_tune.methods.base import Logs, Method, TrainingSet, Weights
 from hgss_tune.methods.parts.losses import one_hot_rows
-from hgss_tune.methods.parts.randomness import OwnRandom
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.metrics import score
 from hgss_tune.training.process_state import seed_generators
@@ -164,7 +163,8 @@ def build_method(task: Task, config: RunConfig) -> Method:
     method = method_named(config.method_name).for_backbone(backbone_named(config.backbone_name))
     with graph.device:
         backbone = new_backbone(config.backbone, graph, known.num_classes)
-        with OwnRandom(graph.device):
+        # What a method draws while it is built does not move the backbone's dropout.
+        with torch.random.fork_rng([graph.device] if graph.device.type == "cuda" else []):
             return method(config.method, backbone, data, config.optim)
 
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.cells import benchmarks_of
+from analysis.cells import GROUP_NAMES, benchmarks_of
 from analysis.options import Options
 from analysis.results import FinalRun, StudyResult
+from hgss_tune.data.holdout import LOTS
 from hgss_tune.data.library import open_dataset
 from hgss_tune.runs.finals import Candidate, Choice, Rerun, RerunResult
 from hgss_tune.runs.folder import RunFolder
@@ -42,14 +43,24 @@ def small_graph(folder, splits=10, nodes=100, name="small"):
     return open_dataset(str(write_graph(Path(folder) / f"{name}.npz", splits, nodes)))
 
 
+def ample_graph(folder, splits=10, nodes=5000, name="ample"):
+    """All its splits test on the same four fifths, which are too many to blur a verdict."""
+    arrays = dict(np.load(write_graph(path := Path(folder) / f"{name}.npz", splits, nodes)))
+    tested = np.broadcast_to(np.arange(nodes) >= nodes // 5, (splits, nodes))
+    train = arrays["train_masks"] & ~tested
+    masks = {"train_masks": train, "val_masks": ~train & ~tested, "test_masks": tested}
+    np.savez(path, **arrays | masks)
+    return open_dataset(str(path))
+
+
 def final_run(score, split=0, seed=0, change=None, state="complete", **result):
-    """`score` is by group, or one number for Full, High and Low alike."""
-    scores = score if isinstance(score, dict) else dict.fromkeys(("full", "high", "low"), score)
+    """`score` is by group, or one number for all alike. No lot of nodes stands out."""
+    scores = score if isinstance(score, dict) else dict.fromkeys(GROUP_NAMES, score)
+    scores = scores if state == "complete" else {}
     rerun = Rerun(trial=0, split=split, seed=seed, change=change)
     result = {"validation": 70.0, "seconds": 3.0, "seconds_to_best": 2.0, **result}
-    return FinalRun(
-        RerunResult(rerun=rerun, state=state, **result), scores if state == "complete" else {}
-    )
+    resampled = [scores["untouched"]] * LOTS if "untouched" in scores else ()
+    return FinalRun(RerunResult(rerun=rerun, state=state, **result), scores, {}, resampled)
 
 
 def trial(number, value, state="complete", **values):
@@ -127,7 +138,7 @@ def benchmark_of(*results, **options):
 def searched_result(graph, method, centre, *, sweep=(), num_trials=12, **key):
     """With all that a figure can show. Its search is best near λ = 1."""
     random = np.random.default_rng(centre)
-    groups = ["full", "high", "low", "unseen", *(f"class:{c}" for c in range(graph.num_classes))]
+    groups = [*GROUP_NAMES, *(f"class:{c}" for c in range(graph.num_classes))]
     groups += [f"{kind}:{index}" for kind in ("homophily", "degree") for index in range(5)]
     z = np.linspace(0, 1, 101)
     learned = {"explanation": {"z": [*z], "env_weights": [[*z], [*(1 - z)]]}}

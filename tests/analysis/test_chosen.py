@@ -48,12 +48,8 @@ def test_an_unknown_name_is_refused_with_the_nearest():
 
 
 @pytest.mark.parametrize("name", ["actor__hei@linkx", "search_spaces/chosen/actor__hei@linkx.toml"])
-def test_a_shipped_hei_keeps_its_arithmetic_also_under_its_first_path(name):
-    def warmup_end(*flags):
-        done = call("train", "--dataset", "demo", "--epochs", 1, "--json", *flags)
-        return json.loads(done.stdout)["settings"]["method.warmup_end"]
-
-    assert (warmup_end("--config", name), warmup_end("--method", "hei")) == ("divide", "reset")
+def test_a_shipped_name_is_found_also_under_its_first_path(name):
+    assert make_replay(Path(name), {}).method == "hei@linkx"
 
 
 def test_a_name_with_a_folder_is_another_configuration():

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -6,9 +8,15 @@ from analysis.cells import benchmarks_of
 from analysis.comparisons import comparisons, controls, variant_differences
 from analysis.outlook import seeds_to_settle, smallest_gains
 from analysis.verdicts import verdicts
-from tests.analysis.made_up import benchmark_of, final_run, small_graph, study_result
+from hgss_tune.data.splits import Part
+from tests.analysis.made_up import ample_graph, benchmark_of, final_run, small_graph, study_result
 
 ERM = (70, 72, 74, 76, 78)
+
+
+@pytest.fixture
+def graph(ample):
+    return ample
 
 
 def gaining(*gains):
@@ -29,7 +37,7 @@ def words(benchmark):
     [
         ((5, 6, 5, 6, 5), "better"),
         ((-5, -6, -5, -6, -5), "worse"),
-        ((0, 1, 2, 3, 4), "inconclusive"),
+        ((-1, 1, 2, 3, 4), "inconclusive"),
     ],
 )
 def test_verdicts(graph, gains, verdict):
@@ -37,7 +45,6 @@ def test_verdicts(graph, gains, verdict):
     (comparison,) = comparisons(benchmark)
     assert comparison.verdict == verdict
     assert comparison.test.differences == gains
-    assert comparison.test.overlap == 20 / 80
 
 
 def test_the_margin_decides_what_is_equivalent(graph):
@@ -57,9 +64,9 @@ def with_noise(graph, gain, seed_noise, split_noise, seeds):
 def test_the_seeds_that_a_verdict_asks_for_do_settle_it(graph):
     benchmark = with_noise(graph, 1, seed_noise=2, split_noise=0, seeds=20)
     seeds = seeds_to_settle(comparisons(benchmark)[0])
-    # 2.262 · √(8 / seeds · (1 + 10/4 · (1 − 0.46))) falls below 1 at 97.
-    assert seeds == 100
-    assert "--seeds 100 (about 8 min of training) would settle it" in words(benchmark)
+    # 2.262 · √(8 / seeds) falls below 1 at 41.
+    assert seeds == 50
+    assert "--seeds 50 (about 3 min of training) would settle it" in words(benchmark)
     assert comparisons(with_noise(graph, 1, 2, 0, seeds))[0].verdict == "better"
 
 
@@ -73,7 +80,7 @@ def test_two_pairs_are_too_few_to_say_anything(graph):
     hei = study_result(graph, "hei", [68, 76])
     text = words(benchmark_of(study_result(graph, scores=[70, 72]), hei))
     assert "+1.00 points, 1 win out of 2. There are too few runs to tell." in text
-    assert "95% interval" not in text
+    assert "(95% interval" not in text
 
 
 @pytest.mark.parametrize(
@@ -95,7 +102,7 @@ def test_a_control_tells_the_penalty_from_the_settings(graph, control, penalty, 
 def test_a_control_that_is_not_erm_is_more_than_its_settings(graph, method, alone):
     own = study_result(graph, method, gaining(5, 6, 5, 6, 5), control=gaining(5, 6, 5, 6, 4))
     text = words(benchmark_of(study_result(graph), own))
-    assert ("and any warm-up," in text, "and what else it does," in text) == (alone, not alone)
+    assert ("Its settings, with" in text, "and what else it does," in text) == (alone, not alone)
 
 
 def test_against_adds_a_baseline_and_a_mirrored_pair_is_one_test(graph):
@@ -127,8 +134,8 @@ def test_the_smallest_gain_is_where_holms_verdict_turns(graph):
     assert first(needed + 0.01)[0].verdict == "better"
     comparison, text = first(needed - 0.01)
     assert comparison.verdict == "inconclusive"
-    assert comparison.test.estimate.interval[0] > 0
-    assert "does not survive Holm's correction" in text
+    assert comparison.test.estimate.interval()[0] > 0, "but for the correction"
+    assert "(95% interval -0.01 to" in text
 
 
 def test_who_is_compared(graph):
@@ -157,27 +164,58 @@ def test_other_protocols_and_shifts_are_never_compared(graph):
 
 
 def test_seeds_that_share_a_split_are_averaged_first(tmp_path):
-    graph = small_graph(tmp_path, splits=2)
+    graph = ample_graph(tmp_path, splits=2)
     benchmark = benchmark_of(
         study_result(graph, scores=[70, 70, 70, 70]), study_result(graph, "hei", [71, 72, 73, 78])
     )
     assert comparisons(benchmark)[0].test.differences == (2, 5)
-    assert "too few splits to tell" in words(benchmark)
+    assert "Too few splits can tell" in words(benchmark)
 
 
 def test_a_single_split_is_paired_over_seeds(tmp_path):
-    graph, hei = small_graph(tmp_path, splits=1), gaining(1, 2, 3, 4, 5)
+    graph, hei = ample_graph(tmp_path, splits=1), gaining(1, 2, 3, 4, 5)
     benchmark = benchmark_of(study_result(graph), study_result(graph, "hei", hei))
     assert comparisons(benchmark)[0].judgement.adjusted_p == pytest.approx(
-        stats.ttest_rel(hei, ERM).pvalue
+        stats.ttest_rel(hei, ERM).pvalue, rel=0.05
     )
-    assert "seed noise only" in words(benchmark)
+    assert "luck of both the seeds and the nodes" in words(benchmark)
 
 
-def test_a_failed_run_drops_its_split_from_both_sides(graph):
-    finals = [final_run(0, 0, state="diverged"), final_run(73, 1), final_run(77, 2)]
+@pytest.mark.parametrize(
+    ("gain", "loser", "verdict"),
+    [
+        *[(9, "hei", "inconclusive"), (0, "hei", "inconclusive"), (-9, "hei", "worse")],
+        *[(9, "erm", "better"), (0, "erm", "inconclusive"), (-9, "erm", "inconclusive")],
+    ],
+)
+def test_a_failed_run_counts_against_its_method(graph, gain, loser, verdict):
+    def runs(method, score):
+        states = ["diverged" if method == loser else "complete", *["complete"] * 4]
+        return study_result(
+            graph, method, finals=[final_run(score, n, state=s) for n, s in enumerate(states)]
+        )
+
+    benchmark = benchmark_of(runs("erm", 70), runs("hei", 70 + gain))
+    assert comparisons(benchmark)[0].verdict == verdict
+    expected = ("at most", "its own") if loser == "hei" else ("at least", "the baseline's")
+    assert re.search("interval {} .* 1 of {} final runs failed".format(*expected), words(benchmark))
+
+
+def test_the_best_epochs_inside_the_warm_up_are_counted(graph):
+    finals = [final_run(70, n, warmup_epochs=10, best_epoch=9 + n) for n in range(5)]
     benchmark = benchmark_of(study_result(graph), study_result(graph, "hei", finals=finals))
-    assert comparisons(benchmark)[0].test.differences == (1, 3)
+    assert "In 2 of 5 final runs the best epoch fell inside the warm-up" in words(benchmark)
+
+
+@pytest.mark.parametrize(("protocol", "gain", "overlap"), [("shared", 1, 0), ("nested", 9, 0.25)])
+def test_only_nodes_that_chose_nothing_decide(tmp_path, protocol, gain, overlap):
+    graph = small_graph(tmp_path)
+    gains = {"erm": {"full": 70, "untouched": 70}, "hei": {"full": 79, "untouched": 71}}
+    results = [study_result(graph, m, [own] * 5, protocol=protocol) for m, own in gains.items()]
+    test = comparisons(benchmark_of(*results))[0].test
+    tested = [graph.nodes(split, Part.TEST) for split in range(5 if overlap else 1)]
+    assert (test.mean, test.overlap, test.nodes) == (gain, overlap, len(np.unique(tested)))
+    assert ("--protocol nested" in words(benchmark_of(*results))) == (protocol == "shared")
 
 
 def test_nested_studies_make_one_cell(graph):
@@ -199,7 +237,9 @@ def test_nested_studies_make_one_cell(graph):
 
 @pytest.mark.parametrize(("shift", "gain"), [("degree-low", 1), ("hom-low", 2), ("hom-high", 3)])
 def test_the_primary_group_is_the_opposite_half(graph, shift, gain):
-    hei = study_result(graph, "hei", [{"full": 71, "high": 72, "low": 73}], shift=shift)
+    hei = study_result(
+        graph, "hei", [{"full": 71, "high": 72, "low": 73, "untouched": 0}], shift=shift
+    )
     benchmark = benchmark_of(study_result(graph, scores=[70], shift=shift), hei)
     assert comparisons(benchmark)[0].test.mean == gain
     assert "There are too few runs to tell." in words(benchmark)

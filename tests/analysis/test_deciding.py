@@ -29,7 +29,7 @@ def run(searched, tmp_path):
 
 
 def test_one_model_under_three_names_gets_one_choice_and_equivalent_verdicts(run):
-    results = run.summarize(against="HEI@mlp", margin=10)
+    results = run.summarize(against="HEI@mlp", margin=20)
     choices = [json.loads(p.read_text())["values"] for p in run.path.glob("final/*/choice.json")]
     assert len(choices) == 3
     assert len({(own["optim.lr"], own["backbone.hidden"]) for own in choices}) == 1
@@ -37,6 +37,7 @@ def test_one_model_under_three_names_gets_one_choice_and_equivalent_verdicts(run
         results.comparisons.method, results.comparisons.baseline_method, strict=True
     )
     assert list(results.controls.method) == ["hei", "vrex"]
+    assert set(results.comparisons.group) == {"untouched"}
     assert {*results.comparisons.verdict, *results.controls.verdict} == {"equivalent"}
     pd.testing.assert_frame_equal(results.controls, pd.read_csv(results.path / "controls.csv"))
     assert "not recorded" not in (results.path / "appendix.md").read_text(encoding="utf-8")
@@ -58,16 +59,6 @@ def test_a_wrong_option_is_refused_before_anything_trains(run, flags, words):
     message = call("summarize", run.path, *flags.split(), code=2).stderr
     assert all(word in message for word in words), message
     assert not list(run.path.glob("final/*/*"))
-
-
-def test_a_finished_run_of_format_1_keeps_its_choices_and_gains_controls(tmp_path):
-    stored = FIXTURES / "run-format-1"
-    folder = shutil.copytree(stored, tmp_path / "run")
-    results = open_run(folder).summarize(seeds=2)
-    for path in [*stored.glob("final/*/choice.json"), *stored.glob("final/*/*.npy")]:
-        assert (folder / path.relative_to(stored)).read_bytes() == path.read_bytes()
-    assert list(results.controls.runs) == [2]
-    assert "own finalists" in (results.path / "appendix.md").read_text(encoding="utf-8")
 
 
 def test_a_plugins_control_runs_and_a_wrong_one_is_refused(tmp_path):

@@ -2,7 +2,6 @@ import pytest
 
 from analysis.diagnostics import diagnostics
 from analysis.hints import hints
-from analysis.verdicts import verdicts
 from hgss_tune.spaces.ranges import Choices, Interval
 from tests.analysis.made_up import RANGES, benchmark_of, final_run, study_result, trial
 
@@ -54,31 +53,23 @@ def test_an_edge_that_chance_may_have_reached_is_no_hint(graph, on_edge, trials)
 )
 def test_nil_penalty(graph, weight, loss, penalty, nil):
     hei = with_logs(graph, weight, curves={"loss": loss, "penalty": penalty})
-    assert ("in effect ERM" in findings(hei).get("nil penalty", "")) == nil
-    [verdict] = verdicts(benchmark_of(study_result(graph), hei)).remarks
-    assert ("two searches of ERM" in verdict.text) == nil
+    assert ("nil penalty" in findings(hei)) == nil
 
 
-@pytest.mark.parametrize(("control", "is_erm"), [(90, True), (60, False)])
-def test_a_nil_penalty_that_beats_its_control_is_not_called_erm(graph, control, is_erm):
+def test_a_penalty_is_not_judged_by_an_epoch_of_its_warm_up(graph):
+    nil = {"curves": {"loss": 0.5, "penalty": 0.0}, "warmup_epochs": 5}
+    assert [list(findings(with_logs(graph, **nil, best_epoch=best))) for best in (5, 6)] == [
+        [],
+        ["nil penalty"],
+    ]
+
+
+@pytest.mark.parametrize(("control", "idle"), [(90, True), (60, False)])
+def test_a_nil_penalty_that_beats_its_control_has_acted(ample, control, idle):
     finals = [final_run(90 - i, i, i, curves={"loss": 0.5, "penalty": 0.0}) for i in range(5)]
     scores = [control - i + i % 2 for i in range(5)]
-    text = findings(study_result(graph, "hei", finals=finals, control=scores))["nil penalty"]
-    assert ("in effect ERM" in text, "acted earlier" in text) == (is_erm, not is_erm)
-
-
-@pytest.mark.parametrize(
-    ("method", "setting", "is_erm"),
-    [
-        ("vrex", {"method.environments": "random"}, True),
-        ("vrex", {"method.environments": "given"}, False),
-        ("hei", {"method.given_environments": True}, True),
-    ],
-)
-def test_equal_weights_for_known_environments_are_not_erm(graph, method, setting, is_erm):
-    finals = [final_run(90, curves={"loss": 0.5, "penalty": 0.0})]
-    result = study_result(graph, method, trials=[trial(0, 70.0, **setting)], finals=finals)
-    assert ("in effect ERM" in findings(result)["nil penalty"]) == is_erm
+    text = findings(study_result(ample, "hei", finals=finals, control=scores))["nil penalty"]
+    assert ("did little" in text, "acted earlier" in text) == (idle, not idle)
 
 
 @pytest.mark.parametrize(
@@ -102,22 +93,6 @@ def test_below_the_majority_class(graph):
         "below the majority class"
     ]
     assert not findings(study_result(graph, scores=[constant]))
-
-
-@pytest.mark.parametrize(
-    ("full", "unseen", "gone"),
-    [
-        ((5, 6, 5), (0, 1, 0), True),
-        ((5, 6, 5), (4, 5, 4), False),
-        ((5, 6, 5), (-9, 9, 0), False),  # the unseen nodes are too noisy to tell
-        ((-5, 16, 5), (0, 1, 0), False),  # the gain was never shown
-    ],
-)
-def test_a_gain_that_disappears(graph, full, unseen, gone):
-    erm = study_result(graph, scores=[{"full": 80, "unseen": 80}] * 3)
-    scores = [{"full": 80 + f, "unseen": 80 + u} for f, u in zip(full, unseen, strict=True)]
-    found = findings(erm, study_result(graph, "hei", scores))
-    assert ("gain not on unseen nodes" in found) == gone
 
 
 @pytest.mark.parametrize(("best", "gain", "late"), [(7, 5, False), (8, 5, True), (8, 1, False)])

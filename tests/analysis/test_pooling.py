@@ -7,7 +7,7 @@ from analysis.pooling import across_graphs
 from analysis.report import write_report
 from hgss_tune.api import Results
 from hgss_tune.data.library import open_dataset
-from tests.analysis.made_up import small_graph, study_result
+from tests.analysis.made_up import ample_graph, final_run, study_result
 
 NOISE = (-2, -1, 0, 1, 2)
 
@@ -15,7 +15,7 @@ NOISE = (-2, -1, 0, 1, 2)
 @pytest.fixture(scope="module")
 def graphs(tmp_path_factory, data_dir):
     folder = tmp_path_factory.mktemp("graphs")
-    return [small_graph(folder, nodes=200 + 10 * n, name=f"g{n}") for n in range(6)]
+    return [ample_graph(folder, 5, nodes=2000 + 10 * n, name=f"g{n}") for n in range(6)]
 
 
 def gaining(graph, gain, **key):
@@ -33,12 +33,12 @@ def pooled(*pairs):
 
 
 def test_graphs_decide_together_what_none_does_alone_and_that_leads_the_report(graphs, tmp_path):
-    written = write_report([r for graph in graphs for r in gaining(graph, 2)], tmp_path)
+    written = write_report([r for graph in graphs for r in gaining(graph, 1.5)], tmp_path)
     results = Results(written)
     assert set(results.comparisons.verdict) == {"inconclusive"}
     (row,) = results.pooled.itertuples()
     assert (row.verdict, row.control_verdict) == ("better", "better")
-    assert (row.n, row.wins, row.ties, row.losses, row.difference) == (6, 6, 0, 0, 2)
+    assert (row.n, row.wins, row.ties, row.losses, row.difference) == (6, 6, 0, 0, 1.5)
     assert str(results).startswith("Across graphs")
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert page.index("Pooled verdicts") < page.index("<img") < page.index("g0, accuracy")
@@ -67,6 +67,19 @@ def test_a_copy_or_a_shift_of_a_graph_adds_no_certainty(graphs):
     more = pooled(*three, *copies)
     assert [graph.name for graph in more.graphs] == ["g0 + renamed", "g1 + g1 degree-low", "g2"]
     assert more.judgement == pooled(*three).judgement
+
+
+@pytest.mark.parametrize("completed", [4, 0])
+def test_failures_on_one_graph_bar_the_pooled_verdict(graphs, completed):
+    sound = [gaining(graph, 9) for graph in graphs[1:]]
+    states = ["complete"] * completed + ["diverged"] * (5 - completed)
+    finals = [final_run(79, split, state=state) for split, state in enumerate(states)]
+    failing = (
+        study_result(graphs[0], scores=[70] * 5),
+        study_result(graphs[0], "hei", finals=finals),
+    )
+    verdicts = pooled(*sound).judgement.verdict, pooled(*sound, failing).judgement.verdict
+    assert verdicts == ("better", "inconclusive")
 
 
 def test_one_graph_under_two_shifts_has_no_pooled_verdict(graphs):

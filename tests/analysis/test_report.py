@@ -34,8 +34,9 @@ def rows(path):
 
 
 @pytest.fixture(scope="module")
-def report(graph, tmp_path_factory):
+def report(ample, tmp_path_factory):
     """The folder and stdout."""
+    graph = ample
     out, same = tmp_path_factory.mktemp("report"), {"name": DATASET, "shift": "hom-high"}
     results = [
         searched_result(graph, "erm", 70, **same),
@@ -59,7 +60,19 @@ def test_every_kind_of_figure_in_both_formats(report):
 def test_the_csv_files(report):
     results, trials = rows(report[0] / "results.csv"), rows(report[0] / "trials.csv")
     cell = ["dataset", "shift", "backbone", "method", "variant"]
-    assert list(results[0]) == [*cell, "protocol", "group", "metric", "mean", "std", "n", "nodes"]
+    assert list(results[0]) == [
+        *cell,
+        "protocol",
+        "group",
+        "metric",
+        "mean",
+        "std",
+        "n",
+        "nodes",
+        "failed",
+        "best_in_warmup",
+        "old_warmup_rule",
+    ]
     assert list(trials[0])[:12] == [
         *(*cell, "tuning_split", "number", "state", "value", "epochs", "seconds"),
         "backbone.hidden",

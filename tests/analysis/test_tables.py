@@ -21,7 +21,8 @@ def full_column(*results):
     return {row[1]: row[2] for row in score_table([benchmark_of(*results)]).rows}
 
 
-def test_marks_follow_the_verdicts_and_not_the_means(graph):
+def test_marks_follow_the_verdicts_and_not_the_means(ample):
+    graph = ample
     scores = {"hei": [75, 76, 75], "vrex": [60, 61, 60], "a": [99, 60, 99], "b": [70, 70, 70.1]}
     results = [study_result(graph, method, own) for method, own in scores.items()]
     table = score_table([benchmark_of(study_result(graph, scores=[70] * 3), *results, margin=30)])
@@ -35,13 +36,23 @@ def test_marks_follow_the_verdicts_and_not_the_means(graph):
     assert {type(entry) for row in table.rows for entry in row[3:]} == {str}
 
 
-def test_a_mean_over_fewer_runs_says_so(graph):
+def test_on_official_splits_the_mark_stands_beside_the_untouched_nodes(graph):
+    erm, hei = (
+        study_result(graph, m, [{"full": 70, "untouched": s}] * 5)
+        for m, s in (("erm", 40), ("hei", 90))
+    )
+    table = score_table([benchmark_of(erm, hei)])
+    assert table.header[2:] == ["Full", "High Hom", "Low Hom", "Untouched"]
+    assert table.rows[1][2::3] == ["70.00 ± 0.00", "↑ 90.00 ± 0.00"]
+
+
+def test_a_failed_run_shows_beside_the_mean(graph):
     failed = study_result(graph, "b", finals=[final_run(99), final_run(0, 1, state="diverged")])
-    assert full_column(study_result(graph, scores=[70, 72]), failed)["b?"] == "99.00 (n=1)"
+    assert full_column(study_result(graph, scores=[70, 72]), failed)["b?"] == "99.00 (1 failed)"
 
 
 def test_each_group_shows_its_size(graph):
-    *_, (_, label, full, high, low) = score_table([benchmark_of(study_result(graph))]).blocks[1]
+    *_, (_, label, full, high, low, _) = score_table([benchmark_of(study_result(graph))]).blocks[1]
     assert (label, full, int(high) + int(low)) == ("test nodes", "20", 20)
 
 
@@ -103,10 +114,10 @@ def quoted(graph, splits=10, **changes):
 
 def test_published_scores_are_quoted_with_their_source(graph):
     rows, notes = quoted(graph)
-    assert rows == [["linkx", "erm, quoted [1]", "74.60 ± 8.37", "", ""]]
+    assert rows == [["linkx", "erm, quoted [1]", "74.60 ± 8.37", "", "", ""]]
     assert "[1] Quoted, not re-run: Li et al." in notes
     rows, _ = quoted(graph, backbone="geom-gcn")
-    assert rows[0] == ["geom-gcn", "erm (I), quoted [1]", "57.58", "", ""]
+    assert rows[0] == ["geom-gcn", "erm (I), quoted [1]", "57.58", "", "", ""]
 
 
 @pytest.mark.parametrize(
@@ -199,7 +210,7 @@ def test_times_mark_failures_and_mixed_hardware(graph):
     erm = study_result(graph, finals=[final_run(70), final_run(0, 1, state="diverged")])
     hei = study_result(graph, "hei", trials=[trial(0, None, "out_of_memory")])
     table = timing_table([benchmark_of(erm, hei)])
-    assert [row[2] for row in table.rows] == ["2.00 (n=1)", "OOM"]
+    assert [row[2] for row in table.rows] == ["2.00 (1 failed)", "OOM"]
     assert "different hardware" not in " ".join(table.notes)
 
     moved = study_result(graph, "hei", finals=[final_run(70, hardware="a GPU")])

@@ -5,18 +5,21 @@ import statistics
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.data.demo import demo_graph
 from hgss_tune.data.describe import describe
-from hgss_tune.data.holdout import Holdout
+from hgss_tune.data.holdout import LOTS, Holdout
 from hgss_tune.data.library import open_dataset
 from hgss_tune.data.prepare import prepare
 from hgss_tune.data.raw import RawGraph
 from hgss_tune.data.shifts import degree_quarter, homophily_halves
 from hgss_tune.data.splits import Part
+from hgss_tune.training.metrics import METRICS, score
+from tests.commands import write_npz
 from tests.data.files import graph_arrays
 
 NODES = 80
@@ -46,12 +49,13 @@ def literal_halves(nodes, labels, neighbours):
 @given(st.integers(0, 1000), st.booleans(), st.integers(0, 4))
 def test_groups_and_shifts_follow_their_definitions(seed, directed, split):
     dataset, labels, neighbours = random_graph(seed, directed)
-    holdout, seen = Holdout(dataset), np.arange(40)
-    groups = {name: nodes.tolist() for name, nodes in holdout.groups(split, seen).items()}
+    holdout, tuned = Holdout(dataset), dataset.supervision(0)
+    groups = {name: nodes.tolist() for name, nodes in holdout.groups(split, 0).items()}
     test = groups["full"]
     shares, high, low = literal_halves(test, labels, neighbours)
     assert (groups["high"], groups["low"]) == (high, low)
-    assert groups["unseen"] == [v for v in test if v >= 40]
+    assert groups["unseen"] == [v for v in test if v not in tuned.val_nodes]
+    assert groups["untouched"] == [v for v in test if v in holdout.test_nodes(0)]
     assert np.isnan(holdout.homophily[labels < 0]).all()
     for index in range(5):
         in_bin = [v for v, share in shares.items() if min(int(5 * share + 1e-9), 4) == index]
@@ -95,7 +99,7 @@ def test_scores_leave_out_what_is_undefined():
     logits = np.random.default_rng(0).normal(size=(NODES, 2)).astype(np.float32)
     groups, margin = holdout.groups(0), logits[:, 1] - logits[:, 0]
     assert "unseen" not in groups
-    accuracy = holdout.scores(logits, 0, "accuracy", seen=np.arange(NODES))
+    accuracy = holdout.scores(logits, 0, "accuracy")
     right = logits.argmax(axis=1) == labels
     assert accuracy == pytest.approx(
         {k: 100 * right[v].mean() for k, v in groups.items() if len(v)}
@@ -107,6 +111,36 @@ def test_scores_leave_out_what_is_undefined():
     assert auc["class:1"] == accuracy["class:1"]
     mixed = {name for name, nodes in groups.items() if len(set(labels[nodes])) == 2}
     assert set(auc) == mixed | {"class:0", "class:1"} != set(accuracy)
+
+
+def test_under_a_shift_the_untouched_nodes_are_of_the_half_that_decides(tmp_path):
+    dataset = open_dataset(str(write_npz(tmp_path / "official.npz")))
+    plain = Holdout(dataset)
+    assert set(plain.groups(1, 0)["untouched"]) == set(plain.test_nodes(1)) & set(
+        plain.test_nodes(0)
+    )
+    groups, tuned = Holdout(dataset, "hom-high").groups(1, 0), dataset.supervision(0, "hom-high")
+    used = {*tuned.train_nodes, *tuned.val_nodes}
+    assert groups["untouched"].tolist() == [v for v in groups["low"] if v not in used]
+    assert len(groups["untouched"]) > len(
+        np.intersect1d(groups["low"], Holdout(dataset).test_nodes(0))
+    )
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_resampling_leaves_out_each_untouched_node_and_reads_no_other(metric):
+    dataset, labels, _ = random_graph(0, classes=2)
+    holdout, logits = Holdout(dataset), np.random.default_rng(0).normal(size=(NODES, 2))
+    nodes = holdout.groups(0, 0)["untouched"]
+
+    def of(own):
+        return score(
+            metric, torch.tensor(logits[own]), torch.tensor(labels[own]), dataset.positive
+        ).item()
+
+    expected = [of(nodes[nodes != v]) for v in nodes] + [of(nodes)] * (LOTS - len(nodes))
+    logits[np.setdiff1d(np.arange(NODES), nodes)] = np.nan
+    assert sorted(holdout.resampled(logits, 0, metric, 0)) == pytest.approx(sorted(expected))
 
 
 def test_demo_has_a_spurious_feature_that_flips_outside_training():

@@ -1,5 +1,6 @@
 """What the baselines' tests share: a step is compared with an objective written the slow way."""
 
+from contextlib import nullcontext
 from unittest.mock import patch
 
 import pytest
@@ -18,7 +19,9 @@ def build(name, backbone="linkx", task=None, **settings):
     """The method on a narrow backbone without dropout, on a directed graph."""
     values = {f"method.{key}": value for key, value in settings.items()}
     values |= {"backbone.hidden": 8, "backbone.dropout": 0}
-    return training(task or toy_task(directed=True), name, backbone, values).method
+    method = training(task or toy_task(directed=True), name, backbone, values).method
+    method.own_random = nullcontext()  # so that a test's seed decides what it draws
+    return method
 
 
 def graph_of(adjacency, features):

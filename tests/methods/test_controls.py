@@ -7,17 +7,26 @@ from hgss_tune.backbones import BACKBONES
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.parts.losses import risk_mean_and_variance
 from hgss_tune.training.config import RunConfig
+from hgss_tune.training.loop import Training
 from hgss_tune.training.toy import toy_task
-from tests.methods.baselines import step
-from tests.pairs import short_training
+from tests.pairs import NETWORKS, short_training
 
 CONTROLLED = [name for name, method in METHODS.items() if method.control]
-# Without dropout, a method's own random draws do not change the backbone's steps.
-QUIET = {"backbone.dropout": 0}
+PLAIN_RISK = [
+    "hei",
+    "hei-irm",
+    "hei-crossfit",
+    "vrex",
+    "groupdro",
+    "renode",
+    "srgnn",
+    "gdn",
+    "iene",
+]
 
 
-def trained(name, values):
-    backbone = METHODS[name].pinned_backbone or "linkx"
+def trained(name, values, backbone=None):
+    backbone = backbone or METHODS[name].pinned_backbone or "linkx"
     run = short_training(toy_task(), name, backbone, **values)
     list(run)
     with torch.no_grad():
@@ -46,17 +55,51 @@ def test_the_control_switches_something_off(name):
     assert not torch.equal(trained(name, METHODS[name].control), trained(name, {}))
 
 
-@pytest.mark.parametrize("name", ["hei", "hei-irm", "vrex", "renode", "srgnn", "gdn", "iene"])
-def test_the_control_trains_like_erm(name):
-    """So the penalty has no influence, during warm-up or after it."""
-    method = short_training(toy_task(), name, "linkx", **QUIET, **METHODS[name].control).method
-    erm = short_training(toy_task(), "erm", "linkx", **QUIET).method
-    for epoch in range(4):
-        if epoch == 1 and name in ("hei", "hei-irm", "vrex"):
-            erm.optimizer.state.clear()
-        step(method, epoch)
-        step(erm, epoch)
-    torch.testing.assert_close(method.backbone.state_dict(), erm.backbone.state_dict())
+def test_every_control_that_is_the_plain_risk_says_so():
+    """The contract then holds it to ERM, bit for bit."""
+    assert {name for name, method in METHODS.items() if method.control_is_erm} == set(PLAIN_RISK)
+
+
+@pytest.mark.parametrize("backbone", NETWORKS)
+def test_in_a_trial_hei_without_its_penalty_is_erm_in_every_epoch(backbone):
+    """With another warm-up, a trial counts its work in other epochs."""
+
+    def trial(method, values):
+        config = RunConfig.resolve(backbone, method, {"train.patience": 3, **values}, 12)
+        run = Training(toy_task(sparse=True), config, seed=3, predict=True, count=True)
+        curves = [(epoch.curves["validation"], epoch.curves["loss"]) for epoch in run]
+        return curves, run.best.number, run.snapshot.logits.tolist()
+
+    assert trial("hei", {"method.penalty_weight": 0, "method.warmup_epochs": 1}) == trial("erm", {})
+
+
+@pytest.mark.parametrize("name", ["hei", "hei-irm", "vrex", "inpl"])
+def test_a_warm_up_is_erm(name):
+    assert torch.equal(
+        *(trained(own, {"method.warmup_epochs": 4}, "linkx") for own in (name, "erm"))
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ["hei", "hei-irm", "hei-crossfit", "inpl", "vrex", "groupdro", "bagnn", "strurw-mixup"]
+)
+def test_a_method_leaves_the_backbone_the_random_numbers_of_erm(name):
+    """The others run the backbone on more nodes, or several times."""
+
+    def state_after(method):
+        list(short_training(toy_task(), method, "linkx"))
+        return torch.get_rng_state()
+
+    assert torch.equal(state_after(name), state_after("erm"))
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_method_starts_from_the_weights_and_the_random_numbers_of_erm(name):
+    def start(method):
+        run = short_training(toy_task(), method, METHODS[name].pinned_backbone or "linkx")
+        return run.method.backbone.state_dict(), torch.get_rng_state()
+
+    torch.testing.assert_close(start(name), start("erm"), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(

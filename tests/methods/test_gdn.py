@@ -22,6 +22,7 @@ def test_two_steps_follow_the_constraints_node_by_node(backbone, classes):
     method = Gdn(
         full.settings, full.backbone, TrainingSet(graph, nodes, labels, 3), OptimSettings()
     )
+    method.own_random = full.own_random
 
     def objective():
         z = embed(method.backbone, graph)

@@ -14,11 +14,10 @@ from tests.graphs import in_double, training
 from tests.literal import float64, reordered_products  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("float64", "reordered_products")
-EPOCHS, WARMUP, K, WEIGHT, ENV_LR = 6, 2, 3, 7.0, 0.05
+EPOCHS, WARMUP, K, WEIGHT, ENV_LR = 8, 2, 3, 7.0, 0.05
 OPTIM = {"lr": 0.02, "weight_decay": 0.1}
 BACKBONE = {"backbone.hidden": 8, "backbone.dropout": 0, "backbone.edge_layers": 2}
 INVARIANT = {"method.num_envs": K, "method.penalty_weight": WEIGHT, "method.warmup_epochs": WARMUP}
-both_arithmetics = pytest.mark.parametrize("warmup_end", ["reset", "divide"])
 
 
 class Plain:
@@ -48,13 +47,6 @@ class Plain:
         z = torch.tensor(self.task.graph.arrays.patterns["simrank"])[self.nodes]
         z = ((z - z.mean()) / z.std(correction=0))[:, None]
         return lambda: layers(z), torch.optim.Adam(layers.parameters(), ENV_LR, maximize=True)
-
-    def penalised_step(self, epoch, objective, warmup_end):
-        if warmup_end == "divide":
-            objective = objective / (1 + WEIGHT)
-        elif epoch.number == WARMUP + 1:
-            self.optimizer = torch.optim.AdamW(self.model.parameters(), **OPTIM)
-        step(self.optimizer, objective)
 
     def assert_matches(self, epoch, **curves):
         torch.testing.assert_close(self.method.backbone.state_dict(), self.model.state_dict())
@@ -95,10 +87,9 @@ class OpaqueHead(Head):
     forward = LinearHead.forward
 
 
-@both_arithmetics
 @pytest.mark.parametrize("head", [LinearHead, OpaqueHead])
-def test_hei(head, warmup_end):
-    plain = Plain("hei", INVARIANT | {"method.env_lr": ENV_LR, "method.warmup_end": warmup_end})
+def test_hei(head):
+    plain = Plain("hei", INVARIANT | {"method.env_lr": ENV_LR})
     plain.method.env_heads.__class__ = head
     rho, rho_optimizer = plain.rho()
     heads = [copy.deepcopy(plain.model.head) for _ in range(K)]
@@ -124,7 +115,7 @@ def test_hei(head, warmup_end):
         if epoch.number <= WARMUP:
             step(plain.optimizer, risk)
         else:
-            plain.penalised_step(epoch, risk + WEIGHT * penalty, warmup_end)
+            step(plain.optimizer, risk + WEIGHT * penalty)
         entropy = torch.distributions.Categorical(weights).entropy().mean()
         plain.assert_matches(
             epoch, loss=risk, penalty=penalty, env_share=weights.mean(dim=0), env_entropy=entropy
@@ -161,7 +152,7 @@ def test_hei_crossfit(head):
         step(rho_optimizer, gaps(embeddings.detach(), rho()).sum())
         risk = plain.losses(logits)[~held_out].mean()
         penalty = gaps(embeddings, rho().detach()).relu().sum()
-        plain.penalised_step(epoch, risk + WEIGHT * penalty * (epoch.number > WARMUP), "reset")
+        step(plain.optimizer, risk + WEIGHT * penalty * (epoch.number > WARMUP))
         plain.assert_matches(epoch, loss=risk, penalty=penalty)
 
 
@@ -173,9 +164,8 @@ def test_hei_ignores_heads_that_do_worse_than_the_shared_one():
     plain.assert_matches(epoch, penalty=torch.tensor(0.0))
 
 
-@both_arithmetics
-def test_hei_irm(warmup_end):
-    plain = Plain("hei-irm", INVARIANT | {"method.env_lr": ENV_LR, "method.warmup_end": warmup_end})
+def test_hei_irm():
+    plain = Plain("hei-irm", INVARIANT | {"method.env_lr": ENV_LR})
     rho, rho_optimizer = plain.rho()
 
     def irm(logits, weights):
@@ -192,7 +182,7 @@ def test_hei_irm(warmup_end):
             step(plain.optimizer, risk)
         else:
             penalty = irm(logits, rho().detach())
-            plain.penalised_step(epoch, risk + WEIGHT * penalty, warmup_end)
+            step(plain.optimizer, risk + WEIGHT * penalty)
         plain.assert_matches(epoch, loss=risk, penalty=penalty)
 
 

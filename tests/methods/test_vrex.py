@@ -4,8 +4,8 @@ import torch
 from tests.methods.baselines import assert_descends, build, embed, losses, step
 
 
-@pytest.mark.parametrize(("epoch", "weight"), [(0, 1), (1, 50)])
-def test_the_penalty_weight_is_one_during_warm_up(epoch, weight):
+@pytest.mark.parametrize(("epoch", "weight"), [(0, 0), (1, 50)])
+def test_the_penalty_applies_after_the_warm_up(epoch, weight):
     method = build("vrex", penalty_weight=50, num_envs=3, warmup_epochs=1)
     assert method.members.sum(dim=1).tolist() == [10, 10, 10]
 
@@ -17,8 +17,8 @@ def test_the_penalty_weight_is_one_during_warm_up(epoch, weight):
     assert_descends(method, objective, epoch)
 
 
-def test_the_optimiser_starts_afresh_after_warm_up():
+def test_the_optimiser_goes_on_after_the_warm_up():
     method = build("vrex", warmup_epochs=3)
     for epoch in range(5):
         step(method, epoch)
-    assert {int(state.steps) for state in method.optimizer.state.values()} == {2}
+    assert {int(state.steps) for state in method.optimizer.state.values()} == {5}

@@ -134,6 +134,24 @@ def test_the_contract_finds_each_kind_of_breach(tmp_path, name, old, new, breach
         check_plugin(name, plugin=written(tmp_path, old, new))
 
 
+@pytest.mark.parametrize(
+    ("slip", "mended"),
+    [
+        ("torch.rand(1)", "with self.own_random: torch.rand(1)"),
+        ("self.optimizer.state.clear()", "pass"),
+    ],
+)
+def test_a_control_that_claims_to_be_erm_is_held_to_it(tmp_path, slip, mended):
+    def claiming(line):
+        step = "    def step(self, stem, epoch):\n"
+        claim = "    control, control_is_erm = {}, True\n"
+        return written(tmp_path, step, f"{claim}{step}        {line}\n")
+
+    check_plugin("mine", plugin=claiming(mended))
+    with pytest.raises(InputError, match="bit for bit as ERM"):
+        check_plugin("mine", plugin=claiming(slip))
+
+
 HELD = """import torch, functools
 CONFIG, scale, calls, LOG = {"k": 1}, 2, 0, []
 def helper(x, power=1):

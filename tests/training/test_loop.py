@@ -28,10 +28,12 @@ def test_patience_counts_from_the_first_best_epoch(monkeypatch):
     assert (run.best.number, len(epochs)) == (4, 7)
 
 
-def test_warm_up_counts_for_neither_score_nor_patience_nor_budget(monkeypatch):
-    run, epochs = scripted(monkeypatch, [9, 8, 7, 6, 1, 2, 3, 4], epochs=3, patience=2, warmup=4)
-    assert [epoch.after_warmup for epoch in epochs] == [-3, -2, -1, 0, 1, 2, 3]
-    assert (run.best.number, run.best.curves["validation"]) == (7, 3)
+@pytest.mark.parametrize(
+    ("scores", "best", "last"), [([9, 8, 7, 6, 5, 4], 1, 3), ([1, 2, 3, 4, 5, 6], 5, 5)]
+)
+def test_a_warm_up_counts_for_score_patience_and_budget(monkeypatch, scores, best, last):
+    run, epochs = scripted(monkeypatch, scores, epochs=5, patience=2, warmup=4)
+    assert (run.best.number, len(epochs)) == (best, last)
 
 
 def test_the_snapshot_is_of_the_best_epoch():
