@@ -15,6 +15,7 @@ from hgss_tune.execution.jobs import Job
 from hgss_tune.execution.packing import threads_alone
 from hgss_tune.execution.trainer import Trainer
 from hgss_tune.methods.base import Weights
+from hgss_tune.models import contents
 from hgss_tune.models.assembly import Trained, assembled
 from hgss_tune.models.fitted import FittedModel
 from hgss_tune.models.inputs import from_dataset
@@ -51,6 +52,8 @@ def model_of(folder: RunFolder, wish: Wish, resources: Resources) -> FittedModel
             weights, repeated = _trained_again(job, dataset, known[rerun.split], resources), True
         trained.append(Trained(job.config(), rerun.split, rerun.seed, share, weights))
     model = assembled(trained, dataset, known, chosen.label, chosen.validation)
+    if contents.has_unknown_needs(model):
+        model = contents.trimmed_by_trial(model, from_dataset(dataset, model.record))
     if repeated and all(store.has_logits(rerun) for store, rerun, _ in chosen.members):
         _compare(model, chosen, "Training again on other hardware or software can do that.")
     elif plugins.behind(components):

@@ -9,8 +9,8 @@ from hgss_tune.backbones import backbone_named
 from hgss_tune.data.dataset import Dataset
 from hgss_tune.methods import method_named
 from hgss_tune.methods.base import Weights
-from hgss_tune.models import home
-from hgss_tune.models.fitted import SAMPLE, FittedModel
+from hgss_tune.models import contents, home
+from hgss_tune.models.fitted import SAMPLE, FittedModel, split_name
 from hgss_tune.models.record import Home, Inputs, Member, ModelRecord
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.portability import is_tied
@@ -42,12 +42,11 @@ def assembled(
         for how in used
         for part, scaling in graph.training.scalings(*how).items()
     }
-    tied = not dataset.inductive and any(m.weights_per_node or m.needs_method for m in members)
-    if tied:
+    if not dataset.inductive:
         arrays[SAMPLE] = home.edge_sample(graph.adjacency)
         for split, own in known.items():
-            codes = 0 * own.train_nodes if own.environments is None else own.environments
-            arrays[f"split {split}"] = np.stack([own.train_nodes, own.train_labels, codes])
+            rows = own.train_nodes, own.train_labels, own.environments
+            arrays[split_name(split)] = np.stack([row for row in rows if row is not None])
     record = ModelRecord(
         study=study,
         metric=first.metric,
@@ -65,8 +64,8 @@ def assembled(
         ),
         members=members,
     )
-    ids = dataset.names("node_ids") if tied else ()
-    return FittedModel(record, [own.weights for own in trained], arrays, ids)
+    weights = [own.weights for own in trained]
+    return contents.trimmed(FittedModel(record, weights, arrays, dataset.names("node_ids")))
 
 
 def _member(trained: Trained, dataset: Dataset) -> Member:

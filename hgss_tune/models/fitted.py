@@ -28,15 +28,20 @@ from hgss_tune.training.task import Supervision, Task
 SAMPLE = "edge sample"
 
 
+def split_name(split: int) -> str:
+    """Its rows are the training nodes, their labels and their environments, or the first few."""
+    return f"split {split}"
+
+
 @dataclass(frozen=True, eq=False)
 class FittedModel:
     record: ModelRecord
     weights: Sequence[Weights]
     """Of each member."""
     arrays: Mapping[str, np.ndarray]
-    """The fitted scalings and, if any member depends on them, its own edges and labels."""
-    node_ids: Sequence[str] = ()
-    """Of its own graph, if that names its nodes and any member depends on them."""
+    """The fitted scalings, and such edges and splits as `contents.trimmed` leaves."""
+    node_ids: Sequence[str] | None = None
+    """Of its own graph: empty if that only numbers its nodes, and None if no member needs them."""
 
     @property
     def components(self) -> set[str]:
@@ -61,10 +66,11 @@ class FittedModel:
 
     def _overlap(self, new: NewGraph) -> Overlap:
         own = self.record.home
-        if SAMPLE not in self.arrays:
+        if self.node_ids is None:
             return Overlap(np.empty(0, np.int64), False)
         ids = self.node_ids or [*map(str, range(own.nodes))]
-        return home.overlap(ids, own.edges, self.arrays[SAMPLE], new.ids, new.arrays.adjacency)
+        sample = self.arrays.get(SAMPLE, np.empty((2, 0), np.int32))
+        return home.overlap(ids, own.edges, sample, new.ids, new.arrays.adjacency)
 
     def _check(self, new: NewGraph, overlap: Overlap) -> None:
         for member in self.record.members:
@@ -110,14 +116,13 @@ class FittedModel:
         }
 
     def _method(self, member: Member, config: RunConfig, graph: Graph, overlap: Overlap) -> Method:
-        """On its own graph it is built as in training. Elsewhere, made-up labels build it."""
+        """On its own graph it is built from what it has kept. The rest is made up."""
         classes, own = self.record.known_classes, self.record.home
-        stored = self.arrays.get(f"split {member.split}", np.empty((3, 0), np.int64))
-        nodes, labels, codes = stored
-        if not overlap.same:
-            counted = np.arange(max(classes, own.environments))
-            nodes, labels = counted % graph.num_nodes, counted % classes
-            codes = counted % max(own.environments, 1)
+        stored = self.arrays.get(split_name(member.split), np.empty((1, 0), np.int64))
+        at_home = overlap.same and stored.size > 0
+        kept = self._completed(stored)
+        counted = np.arange(max(classes, own.environments)) % graph.num_nodes
+        nodes, labels, codes = kept if at_home else self._completed(counted[None])
         known = Supervision(nodes, labels, nodes, labels, classes, self.record.metric)
         known = replace(known, environments=codes if own.environments else None)
         patterns = blank_patterns(graph.num_nodes)
@@ -126,10 +131,15 @@ class FittedModel:
         whole = graph.arrays if own.inductive else None
         method = build_method(Task(built_on, known, whole=whole), config)
         if not overlap.same:
-            nodes, labels = overlap.places[stored[0]], stored[1]
-            nodes, labels = (torch.from_numpy(part[nodes >= 0]) for part in (nodes, labels))
-            method.data = replace(method.data, graph=graph, nodes=nodes, labels=labels)
+            places = overlap.places[kept[0]]
+            found, theirs = (torch.from_numpy(row[places >= 0]) for row in (places, kept[1]))
+            method.data = replace(method.data, graph=graph, nodes=found, labels=theirs)
         return method
+
+    def _completed(self, rows: np.ndarray) -> list[np.ndarray]:
+        """A split's three rows. Made-up labels and environments take each value in turn."""
+        counts = self.record.known_classes, max(self.record.home.environments, 1)
+        return [*rows, *(np.arange(rows.shape[1]) % count for count in counts[len(rows) - 1 :])]
 
 
 def _config(member: Member) -> RunConfig:

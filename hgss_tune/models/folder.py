@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -9,15 +10,22 @@ from pathlib import Path
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from hgss_tune.errors import InputError
+from hgss_tune.errors import InputError, say
 from hgss_tune.files import write_bytes, write_text
 from hgss_tune.methods.base import Weights
+from hgss_tune.models import contents
 from hgss_tune.models.fitted import FittedModel
 from hgss_tune.models.record import FORMAT_VERSION, ModelRecord
 
 RECORD, PLUGINS = "model.json", "plugins"
 _MEMBERS = "member[0-9]*-*.safetensors"
 _ARRAYS, _IDS = "preprocessing.safetensors", "nodes.json"
+_PARTS = [
+    name.replace(".", f"-{8 * '[0-9a-f]'}.")
+    for name in (_ARRAYS, _IDS, "member[0-9]*.safetensors", "member[0-9]*.txt")
+]
+NAMES = RECORD, *_PARTS
+"""As patterns."""
 
 
 def holds_model(folder: Path) -> bool:
@@ -27,17 +35,16 @@ def holds_model(folder: Path) -> bool:
 
 def check_place(folder: Path) -> None:
     """Other programs write a model.json too, so that file alone proves nothing."""
-    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-    if not nearest.is_dir() or (any(folder.glob("*")) and not any(folder.glob(_MEMBERS))):
+    real = Path(os.path.realpath(folder))
+    nearest = next(place for place in (real, *real.parents) if place.exists())
+    if not nearest.is_dir() or (any(real.glob("*")) and not any(real.glob(_MEMBERS))):
         raise InputError(f"{nearest} exists, and is not a saved model. Name a new or empty folder.")
 
 
 def save(model: FittedModel, folder: Path, plugins: Mapping[str, bytes]) -> None:
     """Parts are named by content, so an earlier model stays whole until the record changes."""
     check_place(folder)
-    earlier: Mapping[str, str] = {}
-    with suppress(InputError):
-        earlier = _read_record(folder).files
+    earlier = _earlier_parts(folder)
     files = {}
     for part, content in _parts(model):
         files[part] = hashlib.sha256(content).hexdigest()
@@ -47,8 +54,21 @@ def save(model: FittedModel, folder: Path, plugins: Mapping[str, bytes]) -> None
     record = model.record.model_copy(update={"files": files, "format_version": FORMAT_VERSION})
     stored = record.model_dump(mode="json")
     write_text(folder / RECORD, json.dumps(stored | {"digest": _digest(stored)}, indent=1) + "\n")
-    for part, digest in earlier.items() - files.items():
-        _path(folder, part, digest).unlink(missing_ok=True)
+    for path in earlier - {_path(folder, *own) for own in files.items()}:
+        path.unlink(missing_ok=True)
+    if kept := contents.kept_data(model):
+        say(f"The model holds a part of your data, which it needs to predict: {'; '.join(kept)}.")
+
+
+def _earlier_parts(folder: Path) -> set[Path]:
+    """Without a record, as after an interrupted save, a part is known by its name's checksum."""
+    found = set()
+    for path in (path for pattern in _PARTS for path in folder.glob(pattern) if path.is_file()):
+        if path.stem.endswith(hashlib.sha256(path.read_bytes()).hexdigest()[:8]):
+            found.add(path)
+    with suppress(InputError):
+        found |= {_path(folder, *own) for own in _read_record(folder).files.items()}
+    return found
 
 
 def load(folder: Path) -> FittedModel:
@@ -77,7 +97,8 @@ def load(folder: Path) -> FittedModel:
         arrays = safetensors.numpy.load(read(_ARRAYS))
     except SafetensorError as error:
         raise _damaged(folder, error) from None
-    return FittedModel(record, weights, arrays, json.loads(read(_IDS, optional=True) or "[]"))
+    ids = json.loads(read(_IDS, optional=True) or "[]")
+    return contents.trimmed(FittedModel(record, weights, arrays, ids))  # format 1 kept more
 
 
 def _parts(model: FittedModel) -> Iterator[tuple[str, bytes]]:

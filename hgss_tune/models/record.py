@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from hgss_tune.data.columns import Column, Headings
 from hgss_tune.settings import Value
 
-FORMAT_VERSION = 1
+# Format 2 leaves out the edges, and the rows of a split, that no member reads.
+FORMAT_VERSION = 2
 
 
 class _Stored(BaseModel):

@@ -15,6 +15,7 @@ from hgss_tune.backbones import BACKBONES
 from hgss_tune.methods import METHODS
 from tests.commands import call, execute, write_npz
 from tests.pyg_data import made_data
+from tests.saved_models import kept
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TINY = {"trials": 1, "epochs": 4, "seeds": 2}
@@ -39,7 +40,9 @@ def test_every_backbone_gives_its_final_runs_in_a_fresh_process_and_folder(tmp_p
     data = made_data(columns=70)  # so wide that the trees project it
     run = search(data, method=PAIRS, **TINY, set=fixed, out=tmp_path / "run")
     for pair in PAIRS:
-        run.model(method=pair).save(tmp_path / "saved" / pair)
+        folder = run.model(method=pair).save(tmp_path / "saved" / pair)
+        rows, edges = {"erm@trees": (2, True), "flood@gcn": (1, False)}.get(pair, (0, False))
+        assert kept(folder)[1:] == (rows, edges), pair
     expected = {pair: stored(run, "--method", pair) for pair in PAIRS}
     shutil.rmtree(run)
     (tmp_path / "saved").rename(tmp_path / "moved")
@@ -68,6 +71,7 @@ def test_on_an_inductive_task_it_keeps_the_training_graphs_scales(tmp_path, meth
     fixed = {"train.inputs": "both", "train.feature_norm": "standard"}
     run = search("three", method=method, **TINY, set=fixed, out=tmp_path / "run")
     model = load_model(run.model().save(tmp_path / "model"))
+    assert kept(tmp_path / "model") == (False, 0, False)
     pd.testing.assert_frame_equal(model.predict("three"), stored(run), atol=1e-5, rtol=0)
 
 
@@ -151,7 +155,10 @@ def saved(tmp_path):
     return Path(shutil.copytree(FIXTURES / "model-format-1" / "model", tmp_path / "model"))
 
 
-def test_the_first_format_opens_and_predicts_as_it_did(saved):
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_opens_and_predicts_as_it_did(version):
+    """Both hold the same members."""
+    saved = FIXTURES / f"model-format-{version}" / "model"
     tables = {name: FIXTURES / "model-format-1" / f"{name}.csv" for name in ("nodes", "edges")}
     expected = pd.read_csv(FIXTURES / "model-format-1" / "predictions.csv")
     pd.testing.assert_frame_equal(load_model(saved).predict(**tables), expected, atol=1e-5)
@@ -172,19 +179,25 @@ def test_any_damage_to_any_file_is_one_message(saved, harm):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    (saved / "model.json").write_text('{"format_version": 2}')
-    with pytest.raises(InputError, match=r"newer format 2.*Upgrade"):
+    (saved / "model.json").write_text('{"format_version": 3}')
+    with pytest.raises(InputError, match=r"newer format 3.*Upgrade"):
         load_model(saved)
 
 
-def test_saving_replaces_a_model_and_nothing_else(saved, tmp_path):
+@pytest.mark.parametrize("has_record", [True, False])
+def test_saving_replaces_a_model_and_nothing_else(saved, tmp_path, has_record):
     model = search(made_data(), method="erm@mlp", **TINY, out=tmp_path / "run").model()
-    (saved / "notes.md").write_text("mine")
+    mine = {"notes.md", "nodes-20240131.json"}
+    for name in mine:
+        (saved / name).write_text("mine")
+    if not has_record:
+        (saved / "model.json").unlink()
     model.save(saved)
     fresh = model.save(tmp_path / "fresh")
-    assert {p.name for p in saved.iterdir()} == {"notes.md", *(p.name for p in fresh.iterdir())}
+    assert {p.name for p in saved.iterdir()} == {*mine, *(p.name for p in fresh.iterdir())}
     (tmp_path / "run" / "model.json").write_text("another program's")
-    for place in (tmp_path / "run", saved / "notes.md", saved / "notes.md" / "below"):
+    below, roundabout = saved / "notes.md" / "below", tmp_path / "new" / ".." / "run"
+    for place in (tmp_path / "run", saved / "notes.md", below, roundabout):
         with pytest.raises(InputError, match="is not a saved model"):
             model.save(place)
     (tmp_path / "run" / "model.json").unlink()

@@ -1,0 +1,84 @@
+"""What a model keeps of the data that it was trained on: only what its predictions read."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hgss_tune.data.columns import Categories
+from hgss_tune.errors import quoted
+from hgss_tune.models.fitted import SAMPLE, FittedModel, split_name
+from hgss_tune.models.inputs import NewGraph
+from hgss_tune.models.record import Member
+
+_ROWS = "which nodes were training nodes", "the training labels", "the training nodes' environments"
+
+
+class _Needs(NamedTuple):
+    ids: bool = False
+    """To know its own nodes in any order."""
+    rows: int = 0
+    """The first so many of its split."""
+    edges: bool = False
+    """To know its own nodes in a graph that has changed."""
+
+
+def trimmed(model: FittedModel, plugin_rows: int = len(_ROWS)) -> FittedModel:
+    """`plugin_rows` are kept for a plugin that predicts in a way of its own."""
+    there_are = 3 if model.record.home.environments else 2
+    unknown = _Needs(True, min(plugin_rows, there_are), plugin_rows > 0)
+    needs = [(member, _needs(member) or unknown) for member in model.record.members]
+    arrays = {name: own for name, own in model.arrays.items() if name.endswith(" scaling")}
+    for member, own in sorted(needs, key=lambda pair: pair[1].rows):
+        name = split_name(member.split)
+        if own.rows and name in model.arrays:
+            arrays[name] = model.arrays[name][: own.rows]
+        if own.edges and SAMPLE in model.arrays:
+            arrays[SAMPLE] = model.arrays[SAMPLE]
+    tied = not model.record.home.inductive and any(own.ids for _, own in needs)
+    return replace(model, arrays=arrays, node_ids=model.node_ids if tied else None)
+
+
+def has_unknown_needs(model: FittedModel) -> bool:
+    return not model.record.home.inductive and not all(map(_needs, model.record.members))
+
+
+def trimmed_by_trial(model: FittedModel, own: NewGraph) -> FittedModel:
+    """The least that gives the very same probabilities on its own graph."""
+    with suppress(Exception):  # an export reports a plugin that cannot predict
+        expected = model.probabilities(own)
+        for tried in (trimmed(model, rows) for rows in range(len(_ROWS))):
+            with suppress(Exception):  # made-up labels may not suit it
+                if np.array_equal(tried.probabilities(own), expected):
+                    return tried
+    return model
+
+
+def kept_data(model: FittedModel) -> list[str]:
+    """In words, for someone who may be about to publish it."""
+    record = model.record
+    splits = (model.arrays.get(split_name(member.split), ()) for member in record.members)
+    texts = [c.name for c in record.inputs.columns or () if isinstance(c, Categories) and c.values]
+    kinds = {
+        f"the ids of {record.home.nodes:,} nodes": model.node_ids,
+        "weights for each node": any(member.weights_per_node for member in record.members),
+        **dict.fromkeys(_ROWS[: max(map(len, splits))], True),
+        "a sample of the edges": SAMPLE in model.arrays,
+        f"the values that occur in the column(s) {quoted(texts)}": texts,
+        "whatever the plugin's method keeps in its weights": not all(map(_needs, record.members)),
+    }
+    return [words for words, held in kinds.items() if held]
+
+
+def _needs(member: Member) -> _Needs | None:
+    """None for a plugin that predicts in a way of its own."""
+    if not member.needs_method or member.method in ("bagnn", "canet", "sl-dsgcn"):
+        return _Needs(ids=member.weights_per_node)
+    if member.method == "erm":  # of trees, where rounding in another order can cross a threshold
+        reads_labels = member.settings.get("backbone.label_shares", True)
+        return _Needs(True, 2, True) if reads_labels else _Needs(ids=True)
+    if member.method == "flood":  # it adapts to the nodes that it was not trained on
+        adapts = member.settings["method.adapt_steps"]
+        return _Needs(True, 1) if adapts else _Needs(ids=member.weights_per_node)
+    return None
