@@ -116,6 +116,7 @@ def search(
     flags |= {"seed": seed, "seeds": seeds}
     cache_folder, saved = keywords.as_path("data_dir", data_dir), keywords.as_path("study", study)
     with _one_call(cache_folder):
+        from hgss_tune.runs.overwriting import check_search
         from hgss_tune.search.driver import Search
         from hgss_tune.search.dry_run import describe
         from hgss_tune.search.order import Order, user_overrides
@@ -132,6 +133,10 @@ def search(
             widen=bool(widen),
             dry_run=bool(dry_run),
         )
+        graphs = [name for name in order.request.dataset if name.lower().endswith(".npz")]
+        ranges = None if isinstance(space, Mapping) else space
+        read = keywords.as_paths("dataset", [*graphs, ranges, saved, order.warm_start])
+        check_search(order.folder.path, order.plugins, read)
         for_summary = _summary_keywords(against, margin, ensemble)
         options = _options(for_summary)
         planned = Search(order)
@@ -221,16 +226,19 @@ class Run:
         All but `seeds` and `out` default to those of the `search` that gave this run.
         """
         from hgss_tune.runs.folder import RunFolder
+        from hgss_tune.runs.overwriting import check_report
 
         machines = _resources(Run.summarize, resources) if resources else self._resources
         folders = [RunFolder(path) for path in keywords.as_paths("others", [self, *others])]
         with _one_call(keywords.as_path("data_dir", data_dir) or self._data_dir), own_analysis():
-            from analysis import pipeline
+            from analysis import figures, pipeline
 
             asked = {"seeds": seeds, "out": keywords.as_path("out", out)}
             options = _options(
                 asked | self._for_summary | _summary_keywords(against, margin, ensemble)
             )
+            runs = [folder.path for folder in folders]
+            check_report(options.out or folders[0].report, runs, figures.KINDS)
             return Results(pipeline.summarize(folders, options, machines))
 
     def model(

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from hgss_tune.cli import options
 from hgss_tune.errors import InputError, say
+from hgss_tune.keywords import as_path, as_paths
 
 _WHICH, _GRAPH = "Which study of a run", "Another graph"
 
@@ -42,13 +43,14 @@ def export(
 ) -> None:
     """Save a run's best model as a folder that needs neither the run nor the cache."""
     from hgss_tune.api import open_run
-    from hgss_tune.models.folder import check_place
+    from hgss_tune.runs.overwriting import check_export
     from hgss_tune.spaces import plugins
 
-    check_place(out)
+    opened, plugin, out = open_run(run), as_paths("plugin", plugin), as_path("out", out) or out
+    check_export(out, opened.path, plugin)
     with plugins.scope():
-        plugins.load_files(plugin or [])
-        model = open_run(run).model(
+        plugins.load_files(plugin)
+        model = opened.model(
             dataset=dataset,
             method=method,
             variant=variant,
@@ -105,15 +107,20 @@ def predict(
     from hgss_tune.api import load_model, open_run
     from hgss_tune.models.folder import holds_model
     from hgss_tune.models.predictions import check_file, write_table
-    from hgss_tune.runs.folder import RunFolder
+    from hgss_tune.runs.folder import RunFolder, latest_run
+    from hgss_tune.runs.overwriting import check_predictions
     from hgss_tune.runs.predictions import Chosen, Wish
     from hgss_tune.spaces import plugins
 
+    out, plugin = as_path("out", out), as_paths("plugin", plugin)
     check_file(out)
+    run = as_path("run", run) or latest_run().path
+    if out:
+        check_predictions(out, run, as_paths("on", [on, nodes, edges, features, *plugin]))
     wish = Wish(dataset, method, variant, shift, ensemble)
     with plugins.scope():
-        plugins.load_files(plugin or [])
-        if run and holds_model(run):
+        plugins.load_files(plugin)
+        if holds_model(run):
             for flag in (flag for flag, value in asdict(wish).items() if value):
                 hint = " To name the graph to score, use --on." * (flag == "dataset")
                 raise InputError(f"--{flag} picks a study of a run, and {run} is one model.{hint}")
