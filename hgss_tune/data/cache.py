@@ -53,6 +53,10 @@ def graph_folder(fingerprint: str) -> Path:
     return cache_dir() / "graphs" / fingerprint
 
 
+def stored_fingerprints() -> set[str]:
+    return {folder.name for folder in cache_dir().glob("graphs/[!.]*")}
+
+
 def is_prepared(fingerprint: str) -> bool:
     return (graph_folder(fingerprint) / GRAPH_RECORD).is_file()
 

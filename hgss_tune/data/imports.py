@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from hgss_tune.data.dataset import Dataset
-from hgss_tune.data.library import check_import_name, imported_fingerprint, record_import
+from hgss_tune.data.library import check_import_name, record_import
 from hgss_tune.data.prepare import prepare
 from hgss_tune.data.raw import RawGraph
-from hgss_tune.data.splits import PARTS, class_counts, class_keeping_splits, seeded_splits
+from hgss_tune.data.splits import PARTS, class_counts, seeded_splits
 from hgss_tune.errors import quoted, say
 from hgss_tune.training.metrics import (
     ACCURACY,
@@ -24,28 +24,16 @@ _RARE = 0.2
 
 def add_import(name: str, raw: RawGraph, metric: str) -> Dataset:
     check_import_name(name)
-    splits = _seeded_splits(name, raw) if raw.splits is None else raw.splits
+    splits = seeded_splits(raw.labels) if raw.splits is None else raw.splits
     dataset = Dataset(name, prepare(replace(raw, splits=splits)), metric, False, raw.columns)
     _say_of_classes(dataset, splits, raw.labels)
     for split in range(dataset.num_splits):
         dataset.supervision(split)  # refuses empty parts, and a metric that cannot work
     if raw.splits is None:
-        say(f"No split was given: made {dataset.num_splits} seeded 50/25/25 splits.")
+        say(f"No split was given: made {len(splits)} seeded 50/25/25 splits with one test set.")
     _say_of_edges(dataset, raw)
     record_import(dataset, raw)
     return dataset
-
-
-def _seeded_splits(name: str, raw: RawGraph) -> np.ndarray:
-    """Format 1 let a part lack a class. Its runs must find their graph after the same import."""
-    plain, keeping = seeded_splits(raw.labels), class_keeping_splits(raw.labels)
-    if np.array_equal(plain, keeping):
-        return plain
-    if prepare(raw) == imported_fingerprint(name):
-        say(f"{name} keeps its splits. Under a new name, each part gets every class.")
-        return plain
-    say("Each class is dealt out by itself, so that every part has it.")
-    return keeping
 
 
 def _say_of_edges(dataset: Dataset, raw: RawGraph) -> None:

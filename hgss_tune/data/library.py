@@ -1,13 +1,13 @@
 """Finding a dataset by catalogue name, imported name or path, and preparing it when first used."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from hgss_tune.data import cache
+from hgss_tune.data import cache, migrations
 from hgss_tune.data.catalogue import CATALOGUE, Entry, find_entry, name_key
 from hgss_tune.data.columns import Column, Headings
 from hgss_tune.data.dataset import Dataset
@@ -51,30 +51,58 @@ def open_dataset(request: str) -> Dataset:
     return open_entry(CATALOGUE[name])
 
 
+def open_for_run(request: str, fingerprint: str | None) -> Dataset:
+    """`fingerprint` is that of the run so far. It keeps its splits, if the data is the same."""
+    name = dataset_name(request)
+    if fingerprint and name in CATALOGUE and not _import_record(name):
+        return reopen_dataset(name, fingerprint)
+    dataset = open_dataset(request)
+    if not fingerprint or fingerprint == dataset.fingerprint:
+        return dataset
+    is_same = _restore(fingerprint, [dataset.fingerprint])
+    return reopen_dataset(name, fingerprint) if is_same else dataset
+
+
 def reopen_dataset(name: str, fingerprint: str) -> Dataset:
     """The graph that a run was made on, whatever its name has come to mean since."""
     record = _import_record(name) or {}
     metrics = record.get("metrics", {})
-    entry = None if fingerprint in metrics else CATALOGUE.get(name)
-    if cache.is_prepared(fingerprint):
-        metric = entry.metric if entry else metrics.get(fingerprint, ACCURACY.name)
-        columns = _COLUMNS.validate_python(record.get("columns", {}).get(fingerprint))
-        headings = Headings(**record.get("headings", {}).get(fingerprint, {}))
-        warnings = record.get("warnings", {}).get(fingerprint, ())
-        return Dataset(name, fingerprint, metric, entry is not None, columns, headings, warnings)
-    if entry is None:
+    key = record.get("formerly", {}).get(fingerprint, fingerprint)
+    if key not in metrics and name in CATALOGUE:
+        return _reopen_entry(CATALOGUE[name], fingerprint)
+    if not cache.is_prepared(fingerprint) and not _restore(
+        fingerprint, [key, *cache.stored_fingerprints()]
+    ):
         raise InputError(
             f"The graph {name} ({fingerprint}) is not in the cache {cache.cache_dir()}. Point "
             "--data-dir at the cache that holds it, or bring the same data back: import it again, "
             "or run `hgss-tune data fetch FILE.npz`."
         )
-    dataset = open_entry(entry)
-    if dataset.fingerprint != fingerprint:
-        raise InputError(
-            f"The data of {name} has changed: the run used {fingerprint}, and it is now "
-            f"{dataset.fingerprint}. Point --data-dir at the run's own cache, or start a new run."
-        )
-    return dataset
+    columns = _COLUMNS.validate_python(record.get("columns", {}).get(key))
+    headings = Headings(**record.get("headings", {}).get(key, {}))
+    warnings = record.get("warnings", {}).get(key, ())
+    metric = metrics.get(key, ACCURACY.name)
+    return Dataset(name, fingerprint, metric, False, columns, headings, warnings)
+
+
+def _reopen_entry(entry: Entry, fingerprint: str) -> Dataset:
+    if not cache.is_prepared(fingerprint):
+        now = open_entry(entry).fingerprint
+        if now != fingerprint and not _restore(fingerprint, [now]):
+            raise InputError(
+                f"The data of {entry.name} has changed: the run used {fingerprint}, and it is now "
+                f"{now}. Point --data-dir at the run's own folder, or start a new run."
+            )
+    return Dataset(entry.name, fingerprint, entry.metric, True)
+
+
+def _restore(fingerprint: str, sources: Iterable[str]) -> bool:
+    """Store the graph, if it is one of the sources with the splits of an earlier release."""
+    for source in sources:
+        if former := migrations.former_graphs(source).get(fingerprint):
+            former.store()
+            return True
+    return False
 
 
 def dataset_traits(name: str) -> tuple[str, ...]:
@@ -85,21 +113,28 @@ def dataset_traits(name: str) -> tuple[str, ...]:
 
 
 def open_entry(entry: Entry) -> Dataset:
-    with cache.missing(_entry_path(entry), lambda: _is_ready(entry)) as missing:
+    def is_current() -> bool:
+        stored = _prepared(entry)
+        return bool(stored) and not migrations.is_outdated(entry.name, stored)
+
+    with cache.missing(_entry_path(entry), is_current) as missing:
         if missing:
             say(f"Preparing {entry.name}")
-            cache.write_record(_entry_path(entry), {"fingerprint": prepare(entry.load())})
-    fingerprint = cache.read_record(_entry_path(entry))["fingerprint"]
-    return Dataset(entry.name, fingerprint, entry.metric, True)
+            stored = _prepared(entry)
+            fingerprint = migrations.redrawn(stored) if stored else prepare(entry.load())
+            cache.write_record(_entry_path(entry), {"fingerprint": fingerprint})
+    return Dataset(entry.name, _prepared(entry), entry.metric, True)
 
 
 def needs_preparing(name: str) -> bool:
-    return name in CATALOGUE and not _import_record(name) and not _is_ready(CATALOGUE[name])
+    return name in CATALOGUE and not _import_record(name) and not _prepared(CATALOGUE[name])
 
 
-def _is_ready(entry: Entry) -> bool:
+def _prepared(entry: Entry) -> str:
+    """Its fingerprint, or nothing if its graph is not stored."""
     path = _entry_path(entry)
-    return path.is_file() and cache.is_prepared(cache.read_record(path)["fingerprint"])
+    fingerprint = cache.read_record(path)["fingerprint"] if path.is_file() else ""
+    return fingerprint if fingerprint and cache.is_prepared(fingerprint) else ""
 
 
 def check_import_name(name: str) -> None:
@@ -126,6 +161,8 @@ def record_import(dataset: Dataset, raw: RawGraph) -> None:
         headings[dataset.fingerprint] = (raw.headings or Headings()).model_dump()
         record = {"name": name, "fingerprint": dataset.fingerprint, "headings": headings}
         record["warnings"] = {**earlier.get("warnings", {}), dataset.fingerprint: [*raw.warnings]}
+        former = dict.fromkeys(migrations.former_graphs(dataset.fingerprint), dataset.fingerprint)
+        record["formerly"] = earlier.get("formerly", {}) | former
         cache.write_record(_import_path(name), record | {"metrics": metrics, "columns": columns})
 
 
@@ -136,7 +173,7 @@ def imported_fingerprint(name: str) -> str | None:
 def listing() -> list[tuple[str, int | None, str, str, str]]:
     """Each dataset's name, nodes, metric, whether it is ready in the cache, and what it is."""
     rows: list[tuple[str, int | None, str, str, str]] = [
-        (entry.name, entry.nodes, entry.metric, "yes" if _is_ready(entry) else "no", entry.about)
+        (entry.name, entry.nodes, entry.metric, "yes" if _prepared(entry) else "no", entry.about)
         for entry in CATALOGUE.values()
     ]
     for record in _import_records():

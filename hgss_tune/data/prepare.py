@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,8 +21,63 @@ from hgss_tune.graph.patterns import neighbour_patterns
 _HASHED_ROWS = 2**14
 
 
+class Content(NamedTuple):
+    """All that a fingerprint covers."""
+
+    graph: GraphArrays
+    labels: np.ndarray
+    splits: np.ndarray
+    names: dict[str, list[str]]
+    codes: dict[str, np.ndarray]
+
+    @classmethod
+    def read(cls, fingerprint: str) -> Self:
+        folder = cache.graph_folder(fingerprint)
+        record = cache.read_record(folder / cache.GRAPH_RECORD)
+        names = cache.read_record(folder / "names.json")
+        return cls(
+            stored_graph.read(folder, record),
+            cache.map_array(folder / cache.TEST_LABELS),
+            cache.map_array(folder / "splits.npy"),
+            {key: values for key, values in names.items() if key != "format"},
+            {key: cache.map_array(folder / f"{key}.npy") for key in record.get("groupings", ())},
+        )
+
+    def fingerprint(self) -> str:
+        """Runs store it, so it can never change for a graph that had one."""
+        graph = self.graph
+        header = [graph.features.shape, len(self.splits), graph.directed, self.names]
+        digest = hashlib.sha256(json.dumps(header).encode())
+
+        def add(matrix: np.ndarray | sp.csr_array) -> None:
+            for start in range(0, matrix.shape[0], _HASHED_ROWS):
+                rows = sp.csr_array(matrix[start : start + _HASHED_ROWS])
+                for own, dtype in ((rows.indptr, "<i8"), (rows.indices, "<i4"), (rows.data, "<f4")):
+                    digest.update(own.astype(dtype).tobytes())
+
+        add(graph.adjacency)
+        add(graph.features)
+        for array in (self.labels.astype("<i2"), self.splits, *self.codes.values()):
+            digest.update(array.tobytes())
+        for nodes, arrays in graph.stages:
+            digest.update(nodes.astype("<i4").tobytes())
+            add(arrays.adjacency)
+        return digest.hexdigest()[:32]
+
+    def store(self) -> str:
+        """Unless it is there already. Returns the fingerprint."""
+        fingerprint = self.fingerprint()
+        folder = cache.graph_folder(fingerprint)
+        with cache.missing(folder, lambda: _is_whole(folder)) as missing:
+            if missing:
+                graph = self.graph if self.graph.patterns else _with_patterns(self.graph)
+                cache.write_arrays(folder, {f"{key}.npy": own for key, own in self.codes.items()})
+                _store(folder, graph, self.labels, self.splits, self.names)
+        return fingerprint
+
+
 def prepare(raw: RawGraph) -> str:
-    """Store the graph, unless the cache has it, and return its fingerprint."""
+    """Store the graph, and return its fingerprint."""
     labels = raw.labels.astype(np.int16)
     splits = seeded_splits(labels) if raw.splits is None else raw.splits
     splits = np.where(labels == UNLABELLED, Part.NONE, splits).astype(np.int8)
@@ -35,14 +90,7 @@ def prepare(raw: RawGraph) -> str:
     listed |= {key: grouping.names for key, grouping in groupings.items() if grouping}
     names = {key: list(values) for key, values in listed.items() if values is not None}
     codes = {key: own.codes.astype("<i4") for key, own in groupings.items() if own}
-
-    fingerprint = _fingerprint(graph, labels, splits, names, codes)
-    folder = cache.graph_folder(fingerprint)
-    with cache.missing(folder, lambda: _is_whole(folder)) as missing:
-        if missing:
-            cache.write_arrays(folder, {f"{key}.npy": own for key, own in codes.items()})
-            _store(folder, _with_patterns(graph), labels, splits, names)
-    return fingerprint
+    return Content(graph, labels, splits, names, codes).store()
 
 
 def _stage(raw: RawGraph, known: Subgraph) -> Stage:
@@ -98,30 +146,3 @@ def _homophily_shifts(splits: np.ndarray, homophily: np.ndarray) -> dict[str, np
             high, low = homophily_halves(np.flatnonzero(split == part), homophily)
             keeps_high[number, high] = keeps_low[number, low] = True
     return {"shift.hom-high.npy": keeps_high, "shift.hom-low.npy": keeps_low}
-
-
-def _fingerprint(
-    graph: GraphArrays,
-    labels: np.ndarray,
-    splits: np.ndarray,
-    names: dict[str, list[str]],
-    codes: Mapping[str, np.ndarray],
-) -> str:
-    """Of the content alone. Runs store it, so it can never change for a graph that had one."""
-    header = [graph.features.shape, len(splits), graph.directed, names]
-    digest = hashlib.sha256(json.dumps(header).encode())
-
-    def add(matrix: np.ndarray | sp.csr_array) -> None:
-        for start in range(0, matrix.shape[0], _HASHED_ROWS):
-            rows = sp.csr_array(matrix[start : start + _HASHED_ROWS])
-            for array, dtype in ((rows.indptr, "<i8"), (rows.indices, "<i4"), (rows.data, "<f4")):
-                digest.update(array.astype(dtype).tobytes())
-
-    add(graph.adjacency)
-    add(graph.features)
-    for array in (labels.astype("<i2"), splits, *codes.values()):
-        digest.update(array.tobytes())
-    for nodes, arrays in graph.stages:
-        digest.update(nodes.astype("<i4").tobytes())
-        add(arrays.adjacency)
-    return digest.hexdigest()[:32]

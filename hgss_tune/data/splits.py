@@ -19,27 +19,43 @@ class Part(IntEnum):
 
 
 PARTS = (Part.TRAIN, Part.VALIDATION, Part.TEST)
+SHARES = dict(zip(PARTS, (0.5, 0.25, 0.25), strict=True))
 
 
 def seeded_splits(labels: np.ndarray) -> np.ndarray:
+    """They share one test set, so that no test node of any split helps to choose settings.
+
+    Fingerprints cover them: a change here needs the old recipe in `migrations`.
+    """
+    [first] = random_splits(labels, 1)
+    if lacks_a_class(first, labels):
+        [first] = stratified_splits(labels, SHARES, 1)
+    random = np.random.RandomState(1)
+    splits = np.tile(first, (NUM_SEEDED_SPLITS, 1))
+    known = np.isin(first, (Part.TRAIN, Part.VALIDATION))
+    for label in np.unique(labels[known]):  # within a class, so that no part loses one
+        nodes = np.flatnonzero(known & (labels == label))
+        for split in splits[1:]:
+            split[nodes] = random.permutation(first[nodes])
+    return splits
+
+
+def random_splits(labels: np.ndarray, count: int) -> np.ndarray:
     """50/25/25 of the labelled nodes, by the LINKX benchmark's recipe."""
     labelled = np.flatnonzero(labels != UNLABELLED)
     random = np.random.RandomState(0)  # unlike a Generator's, its stream never changes
     train, validation = len(labelled) // 2, len(labelled) // 4
     parts = np.repeat(PARTS, [train, validation, len(labelled) - train - validation])
-    splits = np.zeros((NUM_SEEDED_SPLITS, len(labels)), np.int8)
+    splits = np.zeros((count, len(labels)), np.int8)
     for split in splits:
         split[labelled[random.permutation(len(labelled))]] = parts
     return splits
 
 
-def class_keeping_splits(labels: np.ndarray) -> np.ndarray:
-    """The seeded splits or, if a part of one lacks a class that it could have, stratified ones."""
-    splits = seeded_splits(labels)
-    counts = np.stack([class_counts(split, labels) for split in splits])
-    if counts[:, :, counts[0].sum(axis=0) >= len(PARTS)].all():
-        return splits
-    return stratified_splits(labels, dict(zip(PARTS, (0.5, 0.25, 0.25), strict=True)), len(splits))
+def lacks_a_class(split: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether a part has no node of a class that is large enough for every part."""
+    counts = class_counts(split, labels)
+    return not counts[:, counts.sum(axis=0) >= len(PARTS)].all()
 
 
 def stratified_splits(strata: np.ndarray, shares: Mapping[Part, float], count: int) -> np.ndarray:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Container, Sequence
 from contextlib import closing
 
-from hgss_tune.data.library import open_dataset
+from hgss_tune.data.library import open_for_run
 from hgss_tune.data.sketch import sketch_of
 from hgss_tune.errors import InputError, RunError, say
 from hgss_tune.execution import ray_jobs
@@ -52,7 +52,8 @@ class Search:
         self.earlier = EarlierRun(RunFolder(order.warm_start)) if order.warm_start else None
         known = {name: own.fingerprint for name, own in stored.datasets.items()} if stored else {}
         self.datasets = {
-            name: (order.dry_run and sketch_of(given, known.get(name, ""))) or open_dataset(given)
+            name: (order.dry_run and sketch_of(given, known.get(name, "")))
+            or open_for_run(given, known.get(name))
             for name, given in request.dataset_names().items()
         }
         asked = RunRecord(

@@ -1,28 +1,31 @@
-import shutil
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hgss_tune.data import imports, library
 from hgss_tune.data.library import open_dataset
-from hgss_tune.data.splits import class_counts, class_keeping_splits, seeded_splits
+from hgss_tune.data.splits import Part, class_counts, seeded_splits
 from tests.commands import call
 from tests.tables import accounts, imported
 
 
 @given(st.lists(st.integers(3, 60), min_size=2, max_size=5), st.integers(0, 10))
-def test_every_part_of_every_split_has_every_class(sizes, unlabelled):
+def test_every_part_of_every_split_has_every_class_and_the_test_set_is_one(sizes, unlabelled):
     labels = np.repeat(range(-1, len(sizes)), [unlabelled, *sizes])
-    for split in class_keeping_splits(labels):
+    splits = seeded_splits(labels)
+    for split in splits:
         assert class_counts(split, labels).all()
         assert np.array_equal(split > 0, labels >= 0)
+        assert np.array_equal(split == Part.TEST, splits[0] == Part.TEST)
+        shares = np.bincount(split)[1:] - np.array([0.5, 0.25, 0.25]) * sum(sizes)
+        assert abs(shares).max() <= len(sizes)
 
 
-def test_splits_that_have_every_class_stay_as_they_were_released():
-    labels = np.arange(200) % 3
-    assert np.array_equal(class_keeping_splits(labels), seeded_splits(labels))
+def test_seeded_splits_deal_the_other_nodes_anew():
+    validates = seeded_splits(np.arange(2000) % 3) == Part.VALIDATION
+    shared = validates.astype(int) @ validates.T
+    assert np.diag(shared).tolist() == [500] * 5
+    assert abs(shared[np.triu_indices(5, 1)] - 500 / 3).max() < 35
 
 
 @pytest.mark.parametrize("rare", ["fraud", "thief"])
@@ -37,19 +40,6 @@ def test_an_import_names_the_metric_and_seeks_the_rare_class(tmp_path, cache, ra
 
 def test_balanced_classes_get_no_advice(tmp_path, cache):
     assert "rare" not in imported(tmp_path, "g", *accounts()).replace(str(tmp_path), "")
-
-
-def test_the_same_import_brings_back_the_graph_that_format_1_made(tmp_path, cache, monkeypatch):
-    nodes, edges = accounts(100, fraud=0.05)
-    with monkeypatch.context() as released:
-        released.setattr(imports, "class_keeping_splits", seeded_splits)
-        imported(tmp_path, "g", nodes, edges)
-    earlier = open_dataset("g").fingerprint
-    assert "keeps its splits" in imported(tmp_path, "g", nodes, edges)
-    assert open_dataset("g").fingerprint == earlier
-    shutil.rmtree(cache)
-    imported(tmp_path, "g", nodes, edges)
-    assert library.reopen_dataset("g", earlier).fingerprint != open_dataset("g").fingerprint
 
 
 def test_a_split_that_the_summary_cannot_use_is_named_before_the_search(tmp_path, cache):

@@ -11,7 +11,7 @@ from hgss_tune.data.describe import describe
 from hgss_tune.data.download import fetch
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.library import open_dataset
-from hgss_tune.data.splits import seeded_splits
+from hgss_tune.data.splits import random_splits
 from hgss_tune.graph import Graph, adjacency_from_edges
 from hgss_tune.training.task import Task
 from tests.graphs import training
@@ -89,8 +89,8 @@ def test_official_splits_of_graphs_that_are_not_at_hand(name, sizes):
     entry = CATALOGUE[name]
     splits = entry.read_splits(entry.nodes, *fetch(entry.split_files))
     assert [np.bincount(split).tolist() for split in splits] == [sizes] * len(splits)
-    if name == "penn94":  # made by the recipe that `seeded_splits` follows
-        assert np.array_equal(seeded_splits(np.where(splits[0], 0, -1)), splits)
+    if name == "penn94":  # made by the recipe that `random_splits` follows
+        assert np.array_equal(random_splits(np.where(splits[0], 0, -1), 5), splits)
 
 
 def test_pubmed_but_for_its_training_features(tmp_path):
