@@ -62,7 +62,7 @@ def test_a_run_remembers_its_folder_and_its_cache(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run = search(write_npz(tmp_path / "g.npz", seed=77), **TINY, backbone="mlp", data_dir="cache")
     monkeypatch.chdir(ROOT)
-    with pytest.raises(InputError, match="not in the cache"):
+    with pytest.raises(InputError, match=r"is not in .*--data-dir"):
         open_run(run).summarize()
     with pytest.raises(InputError, match="seeds = 0"):
         run.summarize(seeds=0)

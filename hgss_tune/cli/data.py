@@ -1,9 +1,10 @@
-"""`hgss-tune data`: list, fetch, import, combine and describe datasets.
+"""`hgss-tune data`: list, fetch, import, combine, describe and remove datasets.
 
 The commands import the data layer themselves, so that `--help` need not wait for torch.
 """
 
 import json
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,13 +15,15 @@ from typer import Argument, Option
 
 from hgss_tune.cli import options
 from hgss_tune.cli.options import DataDir
-from hgss_tune.errors import RunError
+from hgss_tune.errors import InputError, RunError, listed
 from hgss_tune.training.metrics import ACCURACY
 
 if TYPE_CHECKING:
     from hgss_tune.data.dataset import Dataset
 
-app = typer.Typer(help="List, fetch, import, combine and describe datasets.", no_args_is_help=True)
+app = typer.Typer(
+    help="List, fetch, import, combine, describe and remove datasets.", no_args_is_help=True
+)
 
 _TABLE = "Text, Excel, Parquet or Feather; compressed or not."
 _GRAPHS = "Catalogue names, imported names or .npz paths."
@@ -29,12 +32,16 @@ _GRAPHS = "Catalogue names, imported names or .npz paths."
 @app.command("list")
 def list_datasets(data_dir: DataDir = None) -> None:
     """Show the catalogue and your imported graphs."""
-    from hgss_tune.data.cache import cache_dir
+    from hgss_tune.data import cache
     from hgss_tune.data.library import listing
+    from hgss_tune.data.removal import Removal
 
     headers = ("dataset", "nodes", "metric", "ready", "about")
-    print(tabulate(listing(), headers, intfmt=",", disable_numparse=[0]))
-    print(f"\nCache: {cache_dir()}")
+    print(tabulate(listing(), headers, intfmt=",", disable_numparse=[0]), end="\n\n")
+    if unnamed := Removal.of([], unnamed=True).graphs() & cache.stored_fingerprints():
+        print(f"Without a name, as from search(data) or an .npz file: {_room(unnamed)}.")
+        print("To be rid of them: hgss-tune data remove --unnamed")
+    print(f"Your graphs: {cache.data_dir()}\nCache: {cache.cache_dir()}")
 
 
 @app.command()
@@ -168,6 +175,71 @@ def info(
 
     description = describe(open_dataset(name))
     print(json.dumps(asdict(description), indent=2) if as_json else description.text())
+
+
+@app.command()
+def remove(
+    names: Annotated[list[str] | None, Argument(help=_GRAPHS, show_default=False)] = None,
+    unnamed: Annotated[
+        bool, Option("--unnamed", help="All graphs without a name, as from search(data).")
+    ] = False,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Delete stored graphs, after saying which runs need them. Your source files stay."""
+    from hgss_tune.data import cache
+    from hgss_tune.data.removal import Removal
+    from hgss_tune.runs.folder import RUNS
+
+    requests = [request for text in names or () for request in _names(text)]
+    if not (requests or unnamed):
+        raise InputError("Name the graphs to remove, or give --unnamed.")
+    removal = Removal.of(requests, unnamed)
+    graphs, stored = removal.graphs(), cache.stored_fingerprints()
+    if not (graphs & stored or any(removal.meanings.values())):
+        print("There is nothing to remove.")
+        return
+    if removal.meanings:
+        print(f"To remove: {listed([*removal.meanings])}.")
+    print(f"This deletes {_room(graphs & stored)}.")
+    if set().union(*removal.meanings.values()) - graphs:
+        print("A graph that another name uses too stays.")
+    needing = [*_runs_needing(graphs, removal.meanings)]
+    heading = "These runs will not resume or summarize until the same data is back:"
+    print(heading if needing else f"No run under {RUNS}/ needs any of this.", *needing, sep="\n  ")
+    if not yes:
+        typer.confirm("Remove?", abort=True)
+    removal.carry_out()
+    print("Removed.")
+
+
+def _runs_needing(graphs: set[str], meanings: Mapping[str, set[str]]) -> Iterator[str]:
+    """A run needs its graph's name too, even where the graph stays under another."""
+    from hgss_tune.runs.folder import RUNS, RunFolder
+
+    for path in sorted(RUNS.glob("**/run.json")):
+        try:
+            datasets = RunFolder(path.parent).read().datasets
+        except (InputError, OSError):
+            yield f"{path.parent} (perhaps: it cannot be read)"
+            continue
+        needed = [
+            name
+            for name, own in datasets.items()
+            if own.fingerprint in graphs or own.fingerprint in meanings.get(name, ())
+        ]
+        if needed:
+            yield f"{path.parent} ({listed(needed)})"
+
+
+def _room(graphs: set[str]) -> str:
+    from rich.filesize import decimal
+
+    from hgss_tune.data.removal import stored_bytes
+
+    return (
+        f"{len(graphs):,} stored graph{'s' * (len(graphs) != 1)}, {decimal(stored_bytes(graphs))}"
+    )
 
 
 def _names(text: str) -> list[str]:

@@ -57,7 +57,8 @@ Run = Annotated[Path | None, Argument(help="A run folder. Default: the latest un
 DataDir = Annotated[
     Path | None,
     Option(
-        help="The dataset cache. Default: HGSS_DATA_DIR, else the platform's cache folder.",
+        help="One folder for all stored graphs. Default: HGSS_DATA_DIR, else the platform's "
+        "data and cache folders.",
         callback=_use_data_dir,
         file_okay=False,
     ),

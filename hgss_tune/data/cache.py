@@ -1,15 +1,22 @@
-"""Where things lie in the cache, and its versioned JSON records.
+"""Where graphs are stored, and their versioned JSON records.
+
+The data folder holds what cannot be fetched again:
+
+graphs/<fingerprint>/             a user's prepared graph; it never changes
+imports/<name>.json               every graph that was imported under a name
+
+The cache may be emptied at any time. A folder that the user names serves as both.
 
 downloads/<owner>/<repo>/<path>   checked source files, laid out as a mirror
-graphs/<fingerprint>/             a prepared graph; it never changes
-shifts/<fingerprint>/<shift>/     its splits under a shift that makes its own
+graphs/<fingerprint>/             a catalogue graph, or an .npz file that no run has used
+shifts/<fingerprint>/<shift>/     a graph's splits under a shift that makes its own
 derived/<fingerprint>/            its summary columns and latent spaces
 catalogue/<name>.json             the graph that a catalogue name was prepared to
-imports/<name>.json               every graph that was imported under a name
 """
 
 import json
 import os
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -32,14 +39,27 @@ TEST_LABELS = "test_labels.npy"
 _chosen_dir: ContextVar[Path | None] = ContextVar("cache", default=None)
 
 
+def data_dir() -> Path:
+    return _chosen_or(platformdirs.user_data_dir)
+
+
 def cache_dir() -> Path:
+    return _chosen_or(platformdirs.user_cache_dir)
+
+
+def roots() -> list[Path]:
+    """The data folder and, if it is another, the cache."""
+    return [*dict.fromkeys((data_dir(), cache_dir()))]
+
+
+def _chosen_or(default: Callable[[str], str]) -> Path:
     named = _chosen_dir.get() or os.environ.get("HGSS_DATA_DIR")
-    return Path(named or platformdirs.user_cache_dir("hgss-tune")).expanduser().absolute()
+    return Path(named or default("hgss-tune")).expanduser().absolute()
 
 
 @contextmanager
 def located_at(folder: Path | None) -> Iterator[None]:
-    """Inside, the cache is that folder. None leaves it where it is."""
+    """Inside, that folder holds everything. None changes nothing."""
     if folder and folder.is_file():
         raise InputError(f"--data-dir {folder} is a file. Name a folder.")
     token = _chosen_dir.set(folder or _chosen_dir.get())
@@ -49,12 +69,29 @@ def located_at(folder: Path | None) -> Iterator[None]:
         _chosen_dir.reset(token)
 
 
-def graph_folder(fingerprint: str) -> Path:
-    return cache_dir() / "graphs" / fingerprint
+def graph_folder(fingerprint: str, kept: bool = False) -> Path:
+    """In the data folder if it is there, or is to be `kept` there, and otherwise in the cache."""
+    own = data_dir() / "graphs" / fingerprint
+    return own if kept or (own / GRAPH_RECORD).is_file() else cache_dir() / "graphs" / fingerprint
 
 
 def stored_fingerprints() -> set[str]:
-    return {folder.name for folder in cache_dir().glob("graphs/[!.]*")}
+    return {folder.name for root in roots() for folder in root.glob("graphs/[!.]*")}
+
+
+def keep(fingerprint: str) -> None:
+    """Copy a prepared graph to the data folder. A running job may still read it in the cache."""
+    source, target = graph_folder(fingerprint), graph_folder(fingerprint, kept=True)
+    with missing(target, (target / GRAPH_RECORD).is_file) as is_missing:
+        if not is_missing:
+            return
+        try:
+            for path in sorted(source.glob("[!.]*"), key=lambda own: own.name == GRAPH_RECORD):
+                with path.open("rb") as original, replacing(target / path.name) as copy:
+                    shutil.copyfileobj(original, copy)
+        except OSError:
+            shutil.rmtree(target, ignore_errors=True)  # or it would keep a full disk full
+            raise
 
 
 def is_prepared(fingerprint: str) -> bool:
@@ -63,6 +100,15 @@ def is_prepared(fingerprint: str) -> bool:
 
 def write_record(path: Path, record: dict[str, Any]) -> None:
     write_text(path, json.dumps({"format": FORMAT, **record}) + "\n")
+
+
+def merged(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    """Two records as one. Their tables, which go by fingerprint, are joined."""
+    joined = earlier | later | {"format": FORMAT}
+    return {
+        key: earlier.get(key, {}) | value if isinstance(value, dict) else value
+        for key, value in joined.items()
+    }
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -117,7 +163,7 @@ def locked(path: Path) -> Iterator[None]:
         lock.acquire()
     except OSError as error:
         raise InputError(
-            f"Cannot write to the cache {cache_dir()}: {lock_trouble(error)}. Choose another with "
+            f"Cannot write to {path.parent}: {lock_trouble(error)}. Choose another folder with "
             "--data-dir or HGSS_DATA_DIR."
         ) from None
     try:

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from hgss_tune.data.dataset import Dataset
-from hgss_tune.data.library import check_import_name, record_import
+from hgss_tune.data.library import check_import_name
+from hgss_tune.data.names import record_import
 from hgss_tune.data.prepare import prepare
 from hgss_tune.data.raw import RawGraph
 from hgss_tune.data.splits import PARTS, class_counts, seeded_splits
@@ -22,17 +23,19 @@ _RARE = 0.2
 """Of the largest class's size."""
 
 
-def add_import(name: str, raw: RawGraph, metric: str) -> Dataset:
+def add_import(name: str, raw: RawGraph, metric: str, unnamed: bool = False) -> Dataset:
+    """`unnamed` says that the name is made up, which keeps it out of `data list`."""
     check_import_name(name)
     splits = seeded_splits(raw.labels) if raw.splits is None else raw.splits
-    dataset = Dataset(name, prepare(replace(raw, splits=splits)), metric, False, raw.columns)
+    fingerprint = prepare(replace(raw, splits=splits), kept=True)
+    dataset = Dataset(name, fingerprint, metric, False, raw.columns)
     _say_of_classes(dataset, splits, raw.labels)
     for split in range(dataset.num_splits):
         dataset.supervision(split)  # refuses empty parts, and a metric that cannot work
     if raw.splits is None:
         say(f"No split was given: made {len(splits)} seeded 50/25/25 splits with one test set.")
     _say_of_edges(dataset, raw)
-    record_import(dataset, raw)
+    record_import(dataset, raw, unnamed)
     return dataset
 
 

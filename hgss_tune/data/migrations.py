@@ -1,10 +1,18 @@
-"""All that is known of how earlier releases drew splits.
+"""All that is known of how earlier releases drew splits, and of where they stored graphs.
 
 They drew a test set for each split. A fingerprint covers the splits, so the same data has another
 one today. Either graph can be made from the other.
+
+They had no data folder, and kept imports in the cache. Those are copied, and the cache is left as
+it is: it may be read-only, or in use.
 """
 
+import functools
+import hashlib
+import re
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,15 +26,22 @@ from hgss_tune.data.splits import (
     seeded_splits,
     stratified_splits,
 )
+from hgss_tune.errors import InputError, say
+
+SUMMARIES = "summaries"
+"""A folder of derived files that is no longer read."""
 
 _SEEDED_ENTRIES = ("reed98", "amherst41", "cornell5", "johnshopkins55", "pokec-snap")
 
 
 def former_graphs(fingerprint: str) -> dict[str, Content]:
     """By fingerprint, what earlier releases made of the same data. Given splits never changed."""
-    if not cache.is_prepared(fingerprint) or not _has_one_test_set(fingerprint):
+    try:
+        if not _has_one_test_set(fingerprint):
+            return {}
+        content = Content.read(fingerprint)
+    except InputError:  # it is not stored, or is damaged
         return {}
-    content = Content.read(fingerprint)
     if not np.array_equal(content.splits, seeded_splits(content.labels)):
         return {}
     former = (content._replace(splits=splits) for splits in _former_splits(content.labels))
@@ -42,6 +57,49 @@ def redrawn(fingerprint: str) -> str:
     """With today's splits. It needs no source file, as those may be gone, and the host too."""
     content = Content.read(fingerprint)
     return content._replace(splits=seeded_splits(content.labels)).store()
+
+
+def looks_unnamed(record: dict[str, Any]) -> bool:
+    """Whether `search(data)` made up the name, in a record that does not say.
+
+    It ended a name with eight hex digits. Decimal ones alone are more likely a user's date.
+    """
+    made_up = re.fullmatch(r"[^_.A-Z]+-(?!\d{8})[0-9a-f]{8}", record["name"])
+    return bool(made_up) and record.get("columns") == {record["fingerprint"]: None}
+
+
+def left_in_cache() -> dict[str, Path]:
+    """Copy the cache's imports to the data folder. Returns, by file name, those that failed."""
+    return _copy_imports(cache.cache_dir(), cache.data_dir())
+
+
+@functools.cache
+def _copy_imports(old: Path, new: Path) -> dict[str, Path]:
+    left = {}
+    for path in sorted(old.glob("imports/*.json")) if old.resolve() != new.resolve() else ():
+        try:
+            _copy_import(path, new / "imports" / path.name)
+        except (InputError, OSError) as error:
+            say(f"Warning: {path.stem} is only in the cache, which cleaners may empty. {error}")
+            left[path.name] = path
+    return left
+
+
+def _copy_import(source: Path, target: Path) -> None:
+    """Each step can be repeated. The receipt keeps a graph from returning once it is removed."""
+    receipt = target.parent / ".copied" / hashlib.sha256(source.read_bytes()).hexdigest()
+    with cache.missing(target, receipt.is_file) as missing:
+        if not missing:
+            return
+        record = cache.read_record(source)
+        say(f"Copying {record['name']} from the cache to {cache.data_dir()}")
+        for fingerprint in filter(cache.is_prepared, record["metrics"]):
+            cache.keep(fingerprint)
+        present = cache.read_record(target) if target.is_file() else {}
+        is_news = record["fingerprint"] not in present.get("metrics", ())
+        order = (present, record) if is_news else (record, present)
+        cache.write_record(target, cache.merged(*order))
+        cache.write_record(receipt, {})
 
 
 def _former_splits(labels: np.ndarray) -> Iterator[np.ndarray]:

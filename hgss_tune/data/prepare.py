@@ -1,4 +1,4 @@
-"""From a raw graph to memory-mappable arrays in the cache, under their fingerprint."""
+"""From a raw graph to memory-mappable arrays, stored under their fingerprint."""
 
 import hashlib
 import json
@@ -64,10 +64,10 @@ class Content(NamedTuple):
             add(arrays.adjacency)
         return digest.hexdigest()[:32]
 
-    def store(self) -> str:
+    def store(self, kept: bool = False) -> str:
         """Unless it is there already. Returns the fingerprint."""
         fingerprint = self.fingerprint()
-        folder = cache.graph_folder(fingerprint)
+        folder = cache.graph_folder(fingerprint, kept)
         with cache.missing(folder, lambda: _is_whole(folder)) as missing:
             if missing:
                 graph = self.graph if self.graph.patterns else _with_patterns(self.graph)
@@ -76,8 +76,8 @@ class Content(NamedTuple):
         return fingerprint
 
 
-def prepare(raw: RawGraph) -> str:
-    """Store the graph, and return its fingerprint."""
+def prepare(raw: RawGraph, kept: bool = False) -> str:
+    """Store the graph and return its fingerprint. One that is `kept` outlasts the cache."""
     labels = raw.labels.astype(np.int16)
     splits = seeded_splits(labels) if raw.splits is None else raw.splits
     splits = np.where(labels == UNLABELLED, Part.NONE, splits).astype(np.int8)
@@ -90,7 +90,7 @@ def prepare(raw: RawGraph) -> str:
     listed |= {key: grouping.names for key, grouping in groupings.items() if grouping}
     names = {key: list(values) for key, values in listed.items() if values is not None}
     codes = {key: own.codes.astype("<i4") for key, own in groupings.items() if own}
-    return Content(graph, labels, splits, names, codes).store()
+    return Content(graph, labels, splits, names, codes).store(kept)
 
 
 def _stage(raw: RawGraph, known: Subgraph) -> Stage:

@@ -26,7 +26,7 @@ _MASKS = ("train_mask", "val_mask", "test_mask")
 def import_graph(
     name: str, data: Any, *, directed: bool = False, metric: str = ACCURACY.name
 ) -> None:
-    """Store a PyG `Data` in the cache, so that `--dataset NAME` finds it.
+    """Store a PyG `Data` in the data folder, so that `--dataset NAME` finds it.
 
     It needs `edge_index` and `y` (-1 is unlabelled), and usually has `x`. `train_mask`, `val_mask`
     and `test_mask` have one column per split; without them the graph gets five seeded 50/25/25
@@ -58,7 +58,7 @@ def imported_name(given: Any, metric: str | None) -> str:
     stem = re.sub(r"[\W_]+", "-", called.lower()).strip("-")[:40] if isinstance(called, str) else ""
     name = f"{stem or 'data'}-{digest.hexdigest()[:8]}"
     say(f"This graph is called {name}. To choose a name, or keep edges directed, use import_graph.")
-    add_import(name, raw, metric_named(metric or ACCURACY.name).name)
+    add_import(name, raw, metric_named(metric or ACCURACY.name).name, unnamed=True)
     return name
 
 

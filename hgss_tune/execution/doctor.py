@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from textwrap import indent
 
-from hgss_tune.data.cache import cache_dir
+from hgss_tune.data.cache import cache_dir, data_dir
 from hgss_tune.errors import InputError
 from hgss_tune.execution.hardware import Resources
 from hgss_tune.execution.health import Finding, folder_findings, node_findings
@@ -27,6 +27,9 @@ def examine(resources: Resources, run_folder: Path) -> list[Finding]:
             )
     found += folder_findings("run", run_folder, "--out")
     found += folder_findings("data", cache_dir(), "--data-dir or HGSS_DATA_DIR")
+    if data_dir() != cache_dir():  # only a new graph of the user's is written there
+        for own in folder_findings("import", data_dir(), "--data-dir or HGSS_DATA_DIR"):
+            found.append(own._replace(status="warning") if own.status == "error" else own)
     return [own._replace(node=own.node or socket.gethostname()) for own in found]
 
 

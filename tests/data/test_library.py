@@ -173,7 +173,7 @@ def test_reopening_without_the_cache(tmp_path, cache):
     demo, own = open_dataset("demo"), open_dataset(write_npz(tmp_path / "g.npz"))
     shutil.rmtree(cache)
     assert reopen_dataset("demo", demo.fingerprint).graph.num_nodes == 4000
-    with pytest.raises(InputError, match=r"not in the cache.*data fetch"):
+    with pytest.raises(InputError, match=r"is not in .*data fetch"):
         reopen_dataset("g", own.fingerprint)
     with pytest.raises(InputError, match="has changed"):
         reopen_dataset("demo", own.fingerprint)
