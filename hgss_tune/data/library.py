@@ -118,7 +118,8 @@ def open_entry(entry: Entry) -> Dataset:
             say(f"Preparing {name}")
             stored = names.entry_fingerprint(name)
             fingerprint = migrations.redrawn(stored) if stored else prepare(entry.load())
-            cache.write_record(path, {"fingerprint": fingerprint})
+            formerly = [*migrations.former_graphs(fingerprint)]
+            cache.write_record(path, {"fingerprint": fingerprint, "formerly": formerly})
     return Dataset(name, names.entry_fingerprint(name), entry.metric, True)
 
 

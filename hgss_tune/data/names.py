@@ -23,10 +23,14 @@ def entry_path(name: str) -> Path:
     return cache.cache_dir() / "catalogue" / f"{name}.json"
 
 
+def entry_record(name: str) -> dict[str, Any]:
+    """Empty if that catalogue graph has not been prepared."""
+    return cache.read_record(entry_path(name)) if entry_path(name).is_file() else {}
+
+
 def entry_fingerprint(name: str) -> str:
-    """Empty unless that catalogue graph is prepared."""
-    path = entry_path(name)
-    fingerprint = cache.read_record(path)["fingerprint"] if path.is_file() else ""
+    """Empty unless its graph is there too."""
+    fingerprint = entry_record(name).get("fingerprint")
     return fingerprint if fingerprint and cache.is_prepared(fingerprint) else ""
 
 
@@ -57,8 +61,12 @@ def import_records(unnamed: bool | None = None) -> list[dict[str, Any]]:
 
 
 def graphs_of(record: dict[str, Any]) -> set[str]:
-    """Every fingerprint under which a run may know that import."""
-    return {*record.get("metrics", ()), *record.get("formerly", ())}
+    """Every fingerprint under which a run may know that name."""
+    return {
+        *record.get("metrics", ()),
+        *record.get("formerly", ()),
+        record.get("fingerprint", ""),
+    } - {""}
 
 
 def described(name: str, fingerprint: str, record: dict[str, Any]) -> Dataset:

@@ -28,13 +28,14 @@ class Removal:
         for request in requests:
             name = dataset_name(request)
             if is_path(request):
-                others |= _with_former(open_dataset(request).fingerprint)
-            elif record := names.import_record(name):
-                meanings[name] = names.graphs_of(record)
+                fingerprint = open_dataset(request).fingerprint
+                others |= {fingerprint, *migrations.former_graphs(fingerprint)}
             else:
-                meanings[name] = _with_former(names.entry_fingerprint(name))
+                meanings[name] = names.graphs_of(
+                    names.import_record(name) or names.entry_record(name)
+                )
         if unnamed:
-            records = names.import_records()
+            records = [*names.import_records(), *map(names.entry_record, CATALOGUE)]
             others |= cache.stored_fingerprints().difference(*map(names.graphs_of, records))
             for record in names.import_records(unnamed=True):
                 meanings[record["name"]] = names.graphs_of(record)
@@ -61,10 +62,6 @@ class Removal:
 def stored_bytes(graphs: Collection[str]) -> int:
     paths = (path for folder in _folders(graphs) for path in folder.rglob("[!.]*"))
     return sum(path.stat().st_size for path in paths if path.is_file())
-
-
-def _with_former(fingerprint: str) -> set[str]:
-    return {fingerprint, *migrations.former_graphs(fingerprint)} - {""}
 
 
 def _folders(graphs: Collection[str]) -> list[Path]:

@@ -57,6 +57,8 @@ def test_a_stale_catalogue_graph_is_redrawn_without_its_source(
     shutil.rmtree(cache)
     assert count_test_sets(reopen_dataset("reed98", REED98)) == 5
     assert open_dataset("reed98").fingerprint == new.fingerprint
+    assert "nothing to remove" in call("data", "remove", "--unnamed").stdout
+    assert "2 stored graphs" in call("data", "remove", "reed98", "--yes").stdout
 
 
 def test_a_fetched_file_brings_back_the_graph_of_an_earlier_run(tmp_path):
