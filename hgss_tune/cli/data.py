@@ -200,7 +200,7 @@ def remove(
         print("There is nothing to remove.")
         return
     if removal.meanings:
-        print(f"To remove: {listed([*removal.meanings])}.")
+        print(f"To remove: {', '.join(removal.meanings)}.")
     print(f"This deletes {_room(graphs & stored)}.")
     if set().union(*removal.meanings.values()) - graphs:
         print("A graph that another name uses too stays.")

@@ -62,10 +62,14 @@ def redrawn(fingerprint: str) -> str:
 def looks_unnamed(record: dict[str, Any]) -> bool:
     """Whether `search(data)` made up the name, in a record that does not say.
 
-    It ended a name with eight hex digits. Decimal ones alone are more likely a user's date.
+    It ended a name with eight hex digits. A user's name may end with a number or a date.
     """
-    made_up = re.fullmatch(r"[^_.A-Z]+-(?!\d{8})[0-9a-f]{8}", record["name"])
-    return bool(made_up) and record.get("columns") == {record["fingerprint"]: None}
+    name = record["name"]
+    if re.fullmatch(r"data-\d{8}", name):
+        made_up = not re.match(r"data-(00|(\d{4})?(19|20))", name)
+    else:
+        made_up = bool(re.fullmatch(r"[^_.A-Z]+-(?!\d{8})[0-9a-f]{8}", name))
+    return made_up and record.get("columns") == {record["fingerprint"]: None}
 
 
 def left_in_cache() -> dict[str, Path]:

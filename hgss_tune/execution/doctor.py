@@ -26,10 +26,13 @@ def examine(resources: Resources, run_folder: Path) -> list[Finding]:
                 Finding("resources", "error", cause, remedy or "Mend that, and try again.")
             )
     found += folder_findings("run", run_folder, "--out")
-    found += folder_findings("data", cache_dir(), "--data-dir or HGSS_DATA_DIR")
-    if data_dir() != cache_dir():  # only a new graph of the user's is written there
-        for own in folder_findings("import", data_dir(), "--data-dir or HGSS_DATA_DIR"):
-            found.append(own._replace(status="warning") if own.status == "error" else own)
+    flag = "--data-dir or HGSS_DATA_DIR"
+    data = folder_findings("data", data_dir(), flag)
+    if data_dir() == cache_dir():
+        found += data
+    else:  # a search on a stored graph only reads the data folder
+        found += [own._replace(status="warning") if own.status == "error" else own for own in data]
+        found += folder_findings("cache", cache_dir(), flag)
     return [own._replace(node=own.node or socket.gethostname()) for own in found]
 
 

@@ -77,6 +77,13 @@ def test_what_cannot_be_fetched_again_outlasts_the_cache(tmp_path, folders):
         assert reopen_dataset(name, own["fingerprint"]).graph.num_nodes == 80
 
 
+def test_the_doctor_checks_both_folders(folders):
+    found = json.loads(call("doctor", "--device", "cpu", "--json").stdout)["findings"]
+    details = {own["check"]: own["detail"] for own in found}
+    assert str(folders.data) in details["data folder"]
+    assert str(folders.cache) in details["cache folder"]
+
+
 def test_a_named_folder_holds_everything_and_takes_nothing_over(tmp_path, folders):
     shutil.copytree(STORED, folders.cache)
     with stores.located_at(tmp_path / "all"):
@@ -205,7 +212,9 @@ def test_graphs_without_a_name_are_counted_not_listed(tmp_path):
     [
         ("data-03fe5534", None, False),
         ("karate-club-a3fe5534", None, False),
+        ("data-73915534", None, False),
         ("data-20240131", None, True),
+        ("batch-73915534", None, True),
         ("Data-03fe5534", None, True),
         ("data-03fe5534", [], True),
     ],
