@@ -96,7 +96,7 @@ SetFlag = Annotated[
 ]
 Epochs = Annotated[
     int | None,
-    number(int, 1, help="Most epochs after the warm-up. Default: 500; fewer on demo."),
+    number(int, 1, help="Most epochs, warm-up included. Default: 500; fewer on demo."),
 ]
 Plugins = Annotated[
     list[Path] | None,
