@@ -115,6 +115,9 @@ def import_tables(
     categorical: Annotated[
         list[str] | None, Option(metavar="COL", help="Its numbers or dates are codes. Repeatable.")
     ] = None,
+    vector: Annotated[
+        list[str] | None, Option(metavar="COL", help="Its cells hold several numbers. Repeatable.")
+    ] = None,
     source: options.Source = None,
     target: options.Target = None,
     sep: options.Sep = None,
@@ -131,7 +134,7 @@ def import_tables(
 
     check_import_name(name)
     times = time, edge_time, val_from, test_from
-    lists = unlabelled or (), ignore or (), categorical or ()
+    lists = unlabelled or (), ignore or (), categorical or (), vector or ()
     roles = Roles(id_column, label, split, inductive, *times, environment, source, target, *lists)
     raw = read_tables(edges, nodes, roles, features, directed, Dialect(sep, decimal))
     _print_ready(add_import(name, raw, metric))

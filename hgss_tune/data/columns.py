@@ -1,6 +1,6 @@
 """Node attributes as feature columns. The classes are a stored format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -12,12 +12,16 @@ from hgss_tune.graph.features import FeatureMatrix
 
 # In standard deviations. Only a node outside the fitted sample can lie so far, and float32 ends.
 _FARTHEST = 1e6
+# float32 has about a thousand steps in a range that is this share of the numbers' size.
+_NARROW = 1e-4
 
 
 class _Column(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str = ""
+    filled: float = 0
+    """The share of the sample that had a value. It is 0 where that was not recorded."""
 
 
 class Numbers(_Column):
@@ -36,13 +40,13 @@ class Numbers(_Column):
     @classmethod
     def fitted(cls, name: str, sample: np.ndarray) -> Self:
         gaps = np.isnan(sample)
-        marks, sample = bool(gaps.any()), sample[~gaps]
+        marks, filled, sample = bool(gaps.any()), 1 - gaps.mean(), sample[~gaps]
         if sample.min() == sample.max():
-            return cls(name=name, mean=sample[0], spread=0, marks_gaps=marks)
+            return cls(name=name, mean=sample[0], spread=0, marks_gaps=marks, filled=filled)
         exponent = np.frexp(np.abs(sample).max())[1]
         scaled = np.ldexp(sample, -exponent)  # exact, and no square underflows
         mean, spread = np.ldexp([scaled.mean(), scaled.std(ddof=1)], exponent)
-        return cls(name=name, mean=mean, spread=spread, marks_gaps=marks)
+        return cls(name=name, mean=mean, spread=spread, marks_gaps=marks, filled=filled)
 
     @property
     def width(self) -> int:
@@ -69,7 +73,7 @@ class Categories(_Column):
     def fitted(cls, name: str, sample: np.ndarray) -> Self:
         words = set(sample) - {""}
         twins = {word for word in words if word != _spaced(word) and _spaced(word) in words}
-        return cls(name=name, values=tuple(sorted(words - twins)))
+        return cls(name=name, values=tuple(sorted(words - twins)), filled=np.mean(sample != ""))
 
     @property
     def width(self) -> int:
@@ -101,17 +105,47 @@ def _spaced(word: str) -> str:
 
 
 class Matrix(_Column):
-    """Features that came as numbers without names. They are used as they are."""
+    """Features that came as numbers without names. They are used as they are, if they can be."""
 
     kind: Literal["matrix"] = "matrix"
     width: int
+    rescaled: dict[int, Numbers] = {}
+    """By place: columns such as times, whose differences would be lost in float32."""
+
+    @classmethod
+    def fitted(cls, sample: FeatureMatrix) -> Self:
+        rescaled = {}
+        if not np.can_cast(sample.dtype, np.float32):
+            low, high = (dense(end(axis=0)).astype(np.float64) for end in (sample.min, sample.max))
+            for place in np.flatnonzero((low < high) & (high - low < _NARROW * abs(high))).tolist():
+                values = dense(sample[:, [place]]).ravel().astype(np.float64)
+                if (values != values.astype(np.float32)).any():
+                    rescaled[place] = Numbers.fitted("", values)
+        return cls(width=sample.shape[1], rescaled=rescaled)
+
+    def encode(self, values: FeatureMatrix) -> FeatureMatrix:
+        scores = self._replaced(values, lambda own, given: own.encode(given.ravel()))
+        return scores.astype(np.float32, copy=False)
+
+    def decode(self, block: FeatureMatrix) -> FeatureMatrix:
+        return self._replaced(block, Numbers.decode)
+
+    def _replaced(
+        self, matrix: FeatureMatrix, change: Callable[[Numbers, np.ndarray], FeatureMatrix]
+    ) -> FeatureMatrix:
+        if not self.rescaled:
+            return matrix
+        places, matrix = np.array([*self.rescaled]), matrix.astype(np.float64)
+        new = [change(own, dense(matrix[:, [place]])) for place, own in self.rescaled.items()]
+        placed = sp.csr_array(np.column_stack(new)) @ one_hot(places, self.width)
+        return matrix * ~np.isin(np.arange(self.width), places) + placed
 
 
 Column = Annotated[Numbers | Categories | Matrix, Field(discriminator="kind")]
 
 
 class Headings(BaseModel):
-    """What an import's flags said of ids, ends and decimals. New tables are read alike."""
+    """Where an import found the ids and the ends, and its decimal mark. New tables are alike."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -119,6 +153,13 @@ class Headings(BaseModel):
     source: str | None = None
     target: str | None = None
     decimal: str | None = None
+
+    @property
+    def end_names(self) -> tuple[str, str] | None:
+        """None if the ends went by their places."""
+        source, target = self.source or "0", self.target or "0"
+        unnamed = source.isdecimal() or target.isdecimal() or source.lower() == target.lower()
+        return None if unnamed else (source, target)
 
 
 def blocks_of(features: FeatureMatrix, columns: Sequence[Column]) -> Iterator[FeatureMatrix]:
@@ -140,6 +181,10 @@ def one_hot(codes: np.ndarray, width: int | None = None) -> sp.csr_array:
     return sp.csr_array(
         entries, shape=(len(codes), int(codes.max()) + 1 if width is None else width)
     )
+
+
+def dense(matrix: np.ndarray | sp.sparray) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def side_by_side(blocks: Sequence[FeatureMatrix]) -> FeatureMatrix:

@@ -1,12 +1,13 @@
 """`data combine`: graphs are matched by feature and class, and joined. It reads all labels."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, product
 
 import numpy as np
 
-from hgss_tune.data.columns import Column, Matrix, side_by_side
+from hgss_tune.data.columns import Categories, Column, Matrix, side_by_side
 from hgss_tune.data.dataset import Dataset, NamedBlocks
 from hgss_tune.data.holdout import Holdout
 from hgss_tune.data.imports import add_import
@@ -15,6 +16,7 @@ from hgss_tune.data.library import check_import_name, dataset_name, open_dataset
 from hgss_tune.data.raw import UNLABELLED, RawGraph
 from hgss_tune.data.splits import Part
 from hgss_tune.data.tables.attributes import check_width
+from hgss_tune.data.tables.ends import must_be_turned
 from hgss_tune.data.tables.table import name_key
 from hgss_tune.errors import InputError, listed, say
 from hgss_tune.graph.features import FeatureMatrix
@@ -33,9 +35,10 @@ def combine(name: str, requests: Mapping[Part, Sequence[str]], metric: str | Non
     training = [member for member in members if parts[member.name] == Part.TRAIN]
     columns, features = _matched_features(members, training)
     classes = _matched_classes(members, training)
+    named = next((member for member in members if member.headings.end_names), members[0])
     graphs = {
         member.name: RawGraph(
-            _edges(member),
+            _edges(member, named),
             own,
             _labels(member, classes),
             directed=member.graph.directed,
@@ -43,18 +46,22 @@ def combine(name: str, requests: Mapping[Part, Sequence[str]], metric: str | Non
             class_names=classes,
             columns=columns,
             environments=member.environments,
-            headings=member.headings,
+            headings=member.headings.model_copy(
+                update=named.headings.model_dump(include={"source", "target"})
+            ),
+            warnings=member.warnings,
         )
         for member, own in zip(members, features, strict=True)
     }
-    _warn_of_shared_nodes(graphs, parts)
     if len(training) > 1 and any(member.environments for member in training):
         say("The training graphs are the environments now, in place of their own.")
     if Part.VALIDATION not in parts.values():
         say(
             "No --val was given: a seeded quarter of the training graphs' labelled nodes validates."
         )
-    return add_import(name, joined(graphs, parts), metric or training[0].metric)
+    raw = joined(graphs, parts)
+    raw = replace(raw, warnings=[*raw.warnings, *_of_shared_nodes(graphs, parts)])
+    return add_import(name, raw, metric or training[0].metric)
 
 
 def _check_members(members: Sequence[Dataset]) -> None:
@@ -84,13 +91,17 @@ def _matched_features(
     columns: list[Column] = []
     encoded: dict[str, list[FeatureMatrix]] = {name: [] for name in stored}
     for key, (column, _) in stored[first].items():
-        blocks = {name: own[key][1] for name, own in stored.items()}
+        values = {name: own[key][0].decode(own[key][1]) for name, own in stored.items()}
         if not isinstance(column, Matrix):
-            pairs = ((name, *own[key]) for name, own in stored.items())
-            values = {name: own.decode(x) for name, own, x in pairs if not isinstance(own, Matrix)}
             pooled = column.fitted(column.name, np.concatenate([values[m.name] for m in training]))
-            column = pooled.model_copy(update=column.model_dump(include={"dates"}))
-            blocks = {name: column.encode(own) for name, own in values.items()}
+            column = pooled.model_copy(update=column.model_dump(include={"dates", "day_first"}))
+        blocks = {name: column.encode(own) for name, own in values.items()}
+        if isinstance(column, Categories) and column.width:
+            for name in (name for name, block in blocks.items() if not block.sum()):
+                say(
+                    f"Warning: no node of {name} has a value of the column {column.name!r} that "
+                    "a training node has. There it counts as blank."
+                )
         columns.append(column)
         for name, block in blocks.items():
             encoded[name].append(block)
@@ -145,7 +156,7 @@ def _class_names(member: Dataset) -> list[str]:
     return [re.sub(r"^(-?\d+)\.0$", r"\1", name) for name in member.class_names()]
 
 
-def _warn_of_shared_nodes(graphs: Mapping[str, RawGraph], parts: Mapping[str, Part]) -> None:
+def _of_shared_nodes(graphs: Mapping[str, RawGraph], parts: Mapping[str, Part]) -> Iterator[str]:
     def nodes(raw: RawGraph) -> set[tuple[object, float]]:
         marks = raw.features @ np.random.default_rng(0).normal(size=raw.features.shape[1])
         return set(zip(raw.node_ids or range(len(marks)), marks.round(4), strict=True))
@@ -154,8 +165,8 @@ def _warn_of_shared_nodes(graphs: Mapping[str, RawGraph], parts: Mapping[str, Pa
     for known, test in product(graphs, repeat=2):
         shared = len(marked[known] & marked[test])
         if parts[known] < parts[test] == Part.TEST and 2 * shared > len(marked[test]):
-            say(
-                f"Warning: {shared:,} nodes of {test} have the id and the features of a node of "
+            yield (
+                f"{shared:,} nodes of {test} have the id and the features of a node of "
                 f"{known}. If they are the same nodes, their labels leak into the test. For one "
                 "network over time, use `data import --time`."
             )
@@ -166,10 +177,12 @@ def _refuse_difference(subject: str, only: Mapping[str, list[str]]) -> None:
         raise InputError(f"{subject}: {'; '.join(sides)}.")
 
 
-def _edges(member: Dataset) -> np.ndarray:
-    """Each one once."""
+def _edges(member: Dataset, first: Dataset) -> np.ndarray:
+    """Each one once, and the way that the first graph's run."""
     ends = np.stack(member.graph.adjacency.nonzero())
-    return ends if member.graph.directed else ends[:, ends[0] < ends[1]]
+    if not member.graph.directed:
+        return ends[:, ends[0] < ends[1]]
+    return ends[::-1] if must_be_turned(member.name, member.headings, first.headings) else ends
 
 
 def _labels(member: Dataset, classes: list[str]) -> np.ndarray:

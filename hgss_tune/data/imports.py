@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hgss_tune.data.dataset import Dataset
+from hgss_tune.data.leaks import import_warnings
 from hgss_tune.data.library import check_import_name
 from hgss_tune.data.names import record_import
 from hgss_tune.data.prepare import prepare
@@ -32,6 +33,7 @@ def add_import(name: str, raw: RawGraph, metric: str, unnamed: bool = False) -> 
     _say_of_classes(dataset, splits, raw.labels)
     for split in range(dataset.num_splits):
         dataset.supervision(split)  # refuses empty parts, and a metric that cannot work
+    raw = replace(raw, warnings=import_warnings(raw, splits))
     if raw.splits is None:
         say(f"No split was given: made {len(splits)} seeded 50/25/25 splits with one test set.")
     _say_of_edges(dataset, raw)

@@ -59,4 +59,5 @@ def joined(graphs: Mapping[str, RawGraph], parts: Mapping[str, Part]) -> RawGrap
         environments,
         grouping(Part.TEST),
         members[0].headings,
+        [f"In {name}: {warning}" for name, member in graphs.items() for warning in member.warnings],
     )

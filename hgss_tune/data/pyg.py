@@ -13,14 +13,19 @@ from hgss_tune.data.formats.arrays import (
     checked_features,
     checked_labels,
     checked_splits,
+    fitted_matrix,
+    one_per_node,
 )
 from hgss_tune.data.imports import add_import
 from hgss_tune.data.raw import RawGraph
-from hgss_tune.errors import InputError, say
+from hgss_tune.errors import InputError, listed, say
 from hgss_tune.graph.features import FeatureMatrix
 from hgss_tune.training.metrics import ACCURACY, metric_named
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
+_OF_A_SPLIT = re.compile(r"(train|val|test)(?:id|idation)?_(mask|idx|index|indices|ids|nodes)")
+# With what PyG adds to a batch.
+_KNOWN = {"x", "y", "edge_index", "num_nodes", "num_classes", "name", "batch", "ptr"}
 
 
 def import_graph(
@@ -92,9 +97,6 @@ def edges_and_features(data: Any) -> tuple[np.ndarray, FeatureMatrix]:
     edges = _array(data, "edge_index")
     if edges.shape != (2, 0):
         edges = checked_edges(edges, nodes, "data.edge_index")
-    for key in ("edge_weight", "edge_attr"):
-        if getattr(data, key, None) is not None:
-            say(f"data.{key} is not used: edges have no weights or features here.")
     if getattr(data, "x", None) is None:
         say("The Data has no x: every node gets the one feature 1.")
         return edges, np.ones((nodes, 1), np.float32)
@@ -103,20 +105,61 @@ def edges_and_features(data: Any) -> tuple[np.ndarray, FeatureMatrix]:
 
 def _raw(data: Any, directed: bool) -> RawGraph:
     _refuse_graph_labels(data)
-    labels, class_names = checked_labels(_array(data, "y"), "data.y")
+    values, splits = one_per_node(_array(data, "y"), "data.y"), None
     edges, features = edges_and_features(data)
     nodes = features.shape[0]
-    if len(labels) != nodes:
-        raise InputError(f"data.y has {len(labels):,} labels, and data.x has {nodes:,} rows.")
+    if len(values) != nodes:
+        raise InputError(f"data.y has {len(values):,} labels, and data.x has {nodes:,} rows.")
     checked_edges(edges, nodes, "data.edge_index")  # training needs some
-    splits = None
-    if any(getattr(data, key, None) is not None for key in _MASKS):
-        splits = checked_splits({key: _array(data, key) for key in _MASKS}, nodes, "data")
-    return RawGraph(edges, features, labels, splits, directed, class_names=class_names)
+    keys = [key for key in _keys(data) if key not in _KNOWN]
+    if masks := _masks(data, keys, nodes):
+        splits, values = checked_splits(masks, values, "data")
+    labels, class_names = checked_labels(values, "data.y")
+    if unused := [f"data.{key}" for key in sorted(keys) if key not in masks]:
+        say(
+            f"{'Warning: not' if getattr(data, 'x', None) is None else 'Not'} used: "
+            f"{listed(unused, 50)}. Only data.x holds features, so put a node's attributes there "
+            "(from_networkx has group_node_attrs). Edges have no weights or features here."
+        )
+    column = fitted_matrix(features, "data.x")
+    encoded = column.encode(features)
+    return RawGraph(edges, encoded, labels, splits, directed, None, class_names, [column])
+
+
+def _masks(data: Any, keys: list[str], nodes: int) -> dict[str, np.ndarray]:
+    """By attribute: those of training, validation and test, or none if it has no split."""
+    matches = sorted(filter(None, map(_OF_A_SPLIT.fullmatch, keys)), key=lambda m: m[2] == "mask")
+    given = {f"{match[1]}_mask": match[0] for match in matches}
+    if not given:
+        for key in (key for key in keys if re.search("(^|_)(train|split)s?(_|$)", key)):
+            raise InputError(
+                f"data.{key} looks like a split. Give it as {', '.join(_MASKS)}, or delete it for "
+                "seeded splits."
+            )
+        return {}
+    names = [given.get(mask, mask) for mask in _MASKS]
+    return {
+        key: _array(data, key) if key.endswith("mask") else _as_mask(data, key, nodes)
+        for key in names
+    }
+
+
+def _as_mask(data: Any, key: str, nodes: int) -> np.ndarray:
+    given = getattr(data, key)
+    listing = _array(data, key) if isinstance(given, torch.Tensor) else np.asarray(given)
+    if listing.dtype == bool:
+        return listing
+    if listing.squeeze().ndim > 1 or not np.isin(listing, np.arange(nodes)).all():
+        raise InputError(f"data.{key} must be one list of node numbers from 0 to {nodes - 1}.")
+    return np.isin(np.arange(nodes), listing)
+
+
+def _keys(data: Any) -> list[str]:
+    return [*getattr(data, "keys", lambda: vars(data))()]
 
 
 def _count_nodes(data: Any) -> int:
-    if "num_nodes" not in getattr(data, "keys", tuple)():  # or PyG would guess it from the edges
+    if "num_nodes" not in _keys(data):  # or PyG would guess it from the edges
         for key in ("x", "y"):
             if isinstance(value := getattr(data, key, None), torch.Tensor) and value.dim():
                 return len(value)

@@ -22,17 +22,20 @@ from hgss_tune.data.library import open_dataset, reopen_dataset
 from hgss_tune.data.raw import UNLABELLED
 from hgss_tune.data.tables.attributes import numbers_of, read_feature_file, say_of_gaps
 from hgss_tune.data.tables.edges import read_edges
+from hgss_tune.data.tables.ends import must_be_turned, named_ends
 from hgss_tune.data.tables.nodes import node_ids, read_node_table
-from hgss_tune.data.tables.numbers import whole_numbers
+from hgss_tune.data.tables.numbers import is_gap, whole_numbers
 from hgss_tune.data.tables.summary_rows import refuse_summary_rows
 from hgss_tune.data.tables.table import Dialect, Table, name_key
 from hgss_tune.data.tables.text import TEXT
+from hgss_tune.data.tables.vectors import expanded, vector_name
 from hgss_tune.errors import InputError, quoted, say
 from hgss_tune.graph import GraphArrays, adjacency_from_edges
 from hgss_tune.graph.features import FeatureMatrix, compact
 from hgss_tune.models.record import Inputs, ModelRecord
 
 _FAR = 20  # standard deviations
+_EXPECTED_VALUES = 10  # then chance leaves none in under 1 of 20,000 graphs
 
 
 class NewGraph(NamedTuple):
@@ -58,7 +61,7 @@ def new_graph(data: Any, tables: Tables, model: ModelRecord) -> NewGraph:
             raise InputError("Give a graph with --on, or else with both --nodes and --edges.")
         return _from_tables(tables.nodes, tables.edges, tables, model.inputs)
     if isinstance(data, str | os.PathLike):
-        return from_dataset(open_dataset(os.fspath(data)), model)
+        return _from_other(open_dataset(os.fspath(data)), model)
     if data is not None:
         return _from_data(data, model.inputs)
     try:
@@ -77,27 +80,45 @@ def _from_data(data: Any, inputs: Inputs) -> NewGraph:
             f"This model was trained on a table with the columns {_shown(named)}, and a Data names "
             "none. Give the tables, as nodes= and edges=, or import them and give that name."
         )
-    edges, features = pyg.edges_and_features(pyg.one_graph(data))
-    return _graph("this Data", edges, _unnamed(features, inputs, "data.x"), None, inputs)
+    graph = pyg.one_graph(data)
+    if getattr(graph, "x", None) is None and not inputs.featureless:
+        raise InputError(f"data.x is missing, and the model needs {inputs.width:,} feature(s).")
+    edges, features = pyg.edges_and_features(graph)
+    encoded = _side_by_side(inputs, lambda column: _unnamed(column, features, inputs, "data.x"))
+    return _graph("this Data", edges, encoded, None, inputs)
 
 
 def from_dataset(dataset: Dataset, model: ModelRecord) -> NewGraph:
+    """The graph that it was trained on."""
+    graph = dataset.graph
+    arrays = GraphArrays(graph.adjacency, compact(graph.features), model.inputs.directed)
+    return NewGraph(dataset.name, arrays, dataset.names("node_ids") or None)
+
+
+def _from_other(dataset: Dataset, model: ModelRecord) -> NewGraph:
     graph, ids, inputs = dataset.graph, dataset.names("node_ids") or None, model.inputs
     features = graph.features
-    if dataset.fingerprint != model.home.fingerprint:
+    # A fingerprint covers the encoded features, and not the names or the scales of the columns.
+    renamed = dataset.columns and inputs.columns and tuple(dataset.columns) != inputs.columns
+    if renamed or dataset.fingerprint != model.home.fingerprint:
         features = _encoded_again(dataset, inputs)
+    adjacency = graph.adjacency if inputs.directed else graph.undirected_adjacency()
     if inputs.directed and not graph.directed:
         say(f"The model is of a directed graph, and each edge of {dataset.name} runs both ways.")
-    adjacency = graph.adjacency if inputs.directed else graph.undirected_adjacency()
+    elif inputs.directed and must_be_turned(dataset.name, dataset.headings, inputs.headings):
+        adjacency = adjacency.T.tocsr()
     return NewGraph(dataset.name, GraphArrays(adjacency, compact(features), inputs.directed), ids)
 
 
 def _from_tables(nodes: Path, edges: Path, tables: Tables, inputs: Inputs) -> NewGraph:
     features, asked = tables.features, tables.headings
     id_column = asked.id or inputs.headings.id
-    wanted = [id_column or "id", *(column.name for column in _named(inputs))]
+    wanted = [id_column or "id", *(vector_name(column.name) for column in _named(inputs))]
     dialect = Dialect(tables.dialect.sep, tables.dialect.decimal or inputs.headings.decimal)
     table = read_node_table(nodes, wanted, dialect)
+    keys = {name_key(column.name) for column in _named(inputs)}
+    vectors = {*map(vector_name, keys - {*map(name_key, table.names)})} - keys
+    table = expanded(table, {n for n, name in enumerate(table.names) if name_key(name) in vectors})
     _require_columns(inputs, map(name_key, table.names), nodes)
     place_of_ids = _id_place(table, id_column, inputs)
     ids = node_ids(table, place_of_ids)
@@ -110,7 +131,7 @@ def _from_tables(nodes: Path, edges: Path, tables: Tables, inputs: Inputs) -> Ne
                     "--features FILE, in the node table's order."
                 )
             given = read_feature_file(features, len(ids)) if features else np.ones((len(ids), 1))
-            return _unnamed(given, inputs, features, column.width)
+            return _unnamed(column, given, inputs, features)
         place = table.find(column.name)
         if isinstance(column, Numbers):
             return _scaled(column, numbers_of(table, place, column))
@@ -119,8 +140,15 @@ def _from_tables(nodes: Path, edges: Path, tables: Tables, inputs: Inputs) -> Ne
     if features and not any(isinstance(column, Matrix) for column in _columns(inputs)):
         raise InputError("The model was trained without --features. Leave it out.")
     encoded = _side_by_side(inputs, block)
-    named = asked if asked.source or asked.target else inputs.headings
-    ends = read_edges(edges, ids, nodes, dialect, named.source, named.target).ends
+    found = read_edges(
+        edges, ids, nodes, dialect, asked.source, asked.target, inputs.directed, inputs.headings
+    )
+    ends, unmatched = found.ends, not (asked.source or inputs.headings.source)
+    if inputs.directed and unmatched and found.names and not named_ends(found.names):
+        say(
+            "Warning: the model has no names for the ends of its edges. If they do not start at "
+            f"{found.names[0]!r}, give --source and --target."
+        )
     refuse_summary_rows(table, place_of_ids, ends, np.full(len(ids), UNLABELLED))
     return _graph(str(nodes), ends, encoded, ids.tolist(), inputs)
 
@@ -145,7 +173,8 @@ def _encoded_again(dataset: Dataset, inputs: Inputs) -> FeatureMatrix:
     def block(column: Column) -> FeatureMatrix:
         theirs, given = stored.get(name_key(column.name), (None, features[:, :0]))
         if isinstance(column, Matrix):
-            return _unnamed(given, inputs, dataset.name, column.width)
+            given = theirs.decode(given) if isinstance(theirs, Matrix) else given
+            return _unnamed(column, given, inputs, dataset.name)
         if theirs == column:
             return given
         if isinstance(column, Numbers) and isinstance(theirs, Numbers):
@@ -185,23 +214,39 @@ def _shown(columns: Collection[Column]) -> str:
 
 
 def _require_columns(inputs: Inputs, keys: Iterable[str], source: object) -> None:
-    present = set(keys)
-    if missing := [own for own in _named(inputs) if name_key(own.name) not in present]:
+    present, needed = set(keys), {name_key(own.name): own for own in _named(inputs)}
+    if missing := [own for key, own in needed.items() if key not in present]:
         raise InputError(f"{source} lacks the column(s) {_shown(missing)}, which the model needs.")
+    known = {name_key(own.name) for own in inputs.columns or ()}
+    for vector in {vector_name(key) for key in present - known if key != vector_name(key)}:
+        if f"{vector}[0]" in needed:
+            raise InputError(f"The vectors {vector!r} of {source} are longer than in training.")
 
 
-def _unnamed(given: FeatureMatrix, inputs: Inputs, source: object, width: int = 0) -> FeatureMatrix:
+def _unnamed(column: Column, given: FeatureMatrix, inputs: Inputs, source: object) -> FeatureMatrix:
     if inputs.featureless:
         return np.ones((given.shape[0], 1), np.float32)
-    if given.shape[1] != (width := width or inputs.width):
+    if given.shape[1] != column.width:
         raise InputError(
             f"{source} has {given.shape[1]:,} features without names, and the model was trained "
-            f"on {width:,}."
+            f"on {column.width:,}."
         )
-    return given
+    if given.min() == given.max() == 0:
+        say(f"Warning: the features of {source} are all 0. That can change the classes.")
+    return column.encode(given)
+
+
+def _check_filled(column: Column, blank: np.ndarray) -> None:
+    """A column without a value is as good as missing, unless chance can explain that."""
+    if blank.all():
+        news = f"column {column.name!r} is wholly blank, and it had values in training"
+        if column.filled * len(blank) >= _EXPECTED_VALUES:
+            raise InputError(f"The {news}. Fill it, or train a model without it (--ignore).")
+        say(f"Warning: the {news}. That can change the classes.")
 
 
 def _scaled(column: Numbers, values: np.ndarray) -> FeatureMatrix:
+    _check_filled(column, np.isnan(values))
     say_of_gaps(column, values)
     far = np.abs(values - column.mean) > _FAR * column.spread
     if column.spread and not column.dates and 2 * far.sum() > len(far):
@@ -216,10 +261,15 @@ def _one_hot(column: Categories, values: np.ndarray) -> FeatureMatrix:
     if len(unseen := column.unseen(values)):
         values = _respelt(values, column.values)
         unseen = column.unseen(values)
+    cells = pd.Series(values, dtype=TEXT)
+    _check_filled(column, is_gap(cells) & ~cells.isin(column.values).to_numpy(bool))
     if len(unseen):
+        wholly = len(unseen) == int(np.sum(values != ""))
         say(
             f"Warning: in the column {column.name!r}, {len(unseen):,} node(s) have a category that "
             f"training never saw: {quoted(pd.unique(unseen), 5)}. It counts as blank."
+            + f" No node has one of training's ({quoted(column.values, 5)}), so the whole column "
+            "is lost. That can change the classes." * wholly
         )
     return column.encode(values)
 

@@ -87,7 +87,8 @@ def test_tables_that_match_although_they_look_different(add):
     add("a", 0, lambda nodes: numbered(nodes, 0, 1).assign(note=""))
     add("b", 1, lambda nodes: numbered(nodes, 1, 2))
     add("c", 2, lambda nodes: numbered(nodes, 0, 1, 2, None).assign(device=""))
-    assert "Warning" not in combine("--train", "a,b", "--test", "c")
+    [warning] = combine("--train", "a,b", "--test", "c").split("Warning: ")[1:]
+    assert warning.startswith("no node of c has a value of the column 'device'")
     task = open_dataset("task")
     assert task.class_names() == ["0", "1", "2"]
     assert Holdout(task).labels[80:84].tolist() == [0, 1, 2, -1]

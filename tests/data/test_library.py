@@ -244,7 +244,7 @@ def test_names_that_an_import_cannot_take(name):
 def test_an_import_says_when_it_makes_the_splits(capsys):
     import_graph("g", pyg_data())
     assert "seeded" not in capsys.readouterr().err
-    import_graph("g", pyg_data(train_mask=None, val_mask=None, test_mask=None, train_idx=[0]))
+    import_graph("g", pyg_data(train_mask=None, val_mask=None, test_mask=None))
     assert "made 5 seeded" in capsys.readouterr().err
 
 

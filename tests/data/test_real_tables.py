@@ -83,6 +83,11 @@ EDGE_FILES = {
             ["head", "relation", "tail"], axis=1
         )
     ),
+    "neo4j with id spaces": ":END_ID(A),n:int,:START_ID(A)\n"
+    + rows(np.c_[ARCS[:, 1], ARCS[::-1, 0], ARCS[:, 0]]),
+    "neptune": "~id,~to,~from\n" + rows(np.c_[np.arange(60) % 30 + 1, ARCS[:, ::-1]]),
+    "one end with a known name": "note,target,who\n" + rows(np.c_[[99] * 60, ARCS[:, ::-1]]),
+    "unknown names and an amount": "payer,payee,amount\n" + rows(np.c_[ARCS, ARCS[::-1, 0]]),
     "a weight first": "weight,u,v\n" + rows(np.c_[[1] * 60, ARCS]),
     "attributes with a header": csv(EDGES.assign(attrs="{}")),
     "csv.writer on Windows": ("# one\n# two\n" + rows(ARCS)).replace("\n", "\r\r\n"),
@@ -203,7 +208,18 @@ OTHER_LAYOUTS = [
     ),
     (csv(EDGES) + "#N/A,7\n", "row 62.*unknown node"),
     ('u,v,a,b\n1,2,"open,x\n\n1,8,x,x\n2,3,x,close"\n', "row 2.*swallows the rows up to 5"),
-    ("weight,from x,y\n" + rows(np.c_[[1] * 60, ARCS]), "'weight'.*--source"),
+    ("weight,from x,y\n" + rows(np.c_[[1] * 60, ARCS]), "where an edge starts.*--source"),
+    ("who,friend1,friend2\n" + rows(np.c_[IDS, ARCS[:, 1].reshape(-1, 2)]), "adjacency list"),
+    ("buyer,visits,seller\n" + rows(np.c_[ARCS[:, 0], ARCS[::-1]]), "all hold node.*--source"),
+    ("buyer,seller,stars\n" + rows(np.c_[ARCS, ARCS[:, 0] % 3 + 1]), "all hold node.*--source"),
+    (
+        "buyer,item,stars\n" + rows(np.c_[ARCS[:, 0], ARCS[:, 1] + 99, ARCS[:, 0] % 3 + 1]),
+        "few values",
+    ),
+    (
+        "buyer,item,note\n" + rows(np.c_[ARCS[:, 0], ARCS[:, 1] + 99, [0] * 60]),
+        "no two of the columns",
+    ),
     ("30 60\n" + rows(ARCS[::-1], " "), "row 1.*counts the nodes"),
     ("%%MatrixMarket\n30 30 60\n" + rows(np.c_[ARCS, [1] * 60], " "), "row 2.*counts the nodes"),
     ("30\t12\n" + rows(ARCS, "\t"), "row 1.*counts the nodes"),
@@ -245,13 +261,11 @@ def test_a_class_that_means_none_is_warned_of_and_can_be_blanked(read, capsys, w
 @pytest.mark.parametrize(
     ("column", "warning"),
     [
-        (NODES.label.str.upper(), "gives the label away"),
-        (IDS % 3 + NODES.x / 9 + IDS / 999, "gives the label away"),
         ([f"u{n}@mail" for n in IDS], "one more id"),
         (IDS[::-1] + 500, "one more id"),
     ],
 )
-def test_a_copy_of_the_label_or_of_the_id_is_warned_of(read, capsys, column, warning):
+def test_a_copy_of_the_id_is_warned_of(read, capsys, column, warning):
     read(NODES.assign(other=column))
     assert warning in capsys.readouterr().err
     assert_is_the_graph(read(NODES.assign(a=column, b=column), ignore=["a,B"]))

@@ -229,12 +229,12 @@ def test_other_encodings_are_named(read, encoding):
 
 def test_one_class(read):
     with pytest.raises(InputError, match=r"nodes.csv, column 'label' \(row 2: 'cat'\).*one class"):
-        read(NODES.replace("dog", "cat").replace("NA,NA", "NA,"), split=None)
+        read(NODES.replace("dog", "cat").replace("NA,NA", "NA,"), split=None, ignore=["part"])
 
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [("{0},{1},name{0}", "'other' has 20,001 different values"), ("{0},{0},a", "20,001 classes")],
+    [("{0},{1},name{0}", "'other' has 20,001 different values"), ("{0},c{0},a", "20,001 classes")],
 )
 def test_limits(read, row, message):
     rows = "\n".join(row.format(node, node % 2) for node in range(20_001))

@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch_geometric.data import Data
 
-from hgss_tune.api import InputError, register_pyg, search
+from hgss_tune.api import InputError, load_model, register_pyg, search
 from hgss_tune.data.library import open_dataset
 from tests.commands import call
 from tests.pyg_data import made_data
@@ -35,10 +35,10 @@ def saved_as(folder, nodes, edges):
     return {"nodes": folder / "nodes.csv", "edges": folder / "edges.csv"}
 
 
-def imported(name, folder, nodes, edges):
+def imported(name, folder, nodes, edges, *more):
     files = saved_as(folder, nodes, edges)
     flags = "--nodes", files["nodes"], "--edges", files["edges"], "--id", "user", "--label", "role"
-    call("data", "import", name, *flags)
+    call("data", "import", name, *flags, *more)
     return name
 
 
@@ -119,6 +119,57 @@ def test_an_unseen_category_is_reported_and_a_missing_column_refused(run, tmp_pa
     with pytest.raises(InputError, match="--id"):
         model.predict(**renamed)
     assert len(model.predict(**renamed, id="who")) == 120
+
+
+@pytest.mark.parametrize(("column", "blank"), [("Home Town", ""), ("Home Town", "NA"), ("age", "")])
+def test_a_wholly_blank_column_is_refused_or_in_a_tiny_graph_reported(
+    run, tmp_path, capsys, column, blank
+):
+    model = run.model(method="erm@sage")
+    nodes, edges = shop(1)
+    for how in (saved_as, lambda *given: {"data": imported("blank-shop", *given)}):
+        with pytest.raises(InputError, match=f"'{column}' is wholly blank"):
+            model.predict(**how(tmp_path, nodes.assign(**{column: blank}), edges))
+    nodes, edges = shop(1, 3)
+    model.predict(**saved_as(tmp_path, nodes.assign(**{column: blank}), edges))
+    assert f"'{column}' is wholly blank" in capsys.readouterr().err
+
+
+def test_a_wholly_unseen_column_is_reported(run, tmp_path, capsys):
+    nodes, edges = shop(1)
+    files = saved_as(tmp_path, nodes.assign(**{"Home Town": "Bonn"}), edges)
+    run.model(method="erm@sage").predict(**files)
+    assert "the whole column is lost" in capsys.readouterr().err
+
+
+def test_directed_ends_and_vectors_are_matched_by_name(tmp_path):
+    nodes, edges = shop()
+    nodes["at"] = [f"[{n % 3}, {n % 7}]" for n in nodes.index]
+    edges.columns = ["payer", "payee"]
+    name = imported("payments", tmp_path, nodes, edges, "--directed")
+    model = search(name, method="erm@dirgnn", **TINY, out=tmp_path / "run").model()
+    expected, swapped = model.predict(), edges[["payee", "payer"]]
+    assert_same(model.predict(**saved_as(tmp_path, nodes, swapped)), expected)
+    assert_same(model.predict(imported("again", tmp_path, nodes, swapped, "--directed")), expected)
+    plain = swapped.set_axis(["to", "from"], axis=1)
+    assert_same(model.predict(**saved_as(tmp_path, nodes, plain)), expected)
+    files = saved_as(tmp_path, nodes, swapped.set_axis(["x", "y"], axis=1))
+    with pytest.raises(InputError, match=r"from 'payer' to 'payee'.*--source"):
+        model.predict(**files)
+    assert_same(model.predict(**files, source="y", target="x"), expected)
+    for cell, message in (("[1, 2, 3]", "longer than in training"), ("[1]", r"lacks.*at\[1\]")):
+        with pytest.raises(InputError, match=message):
+            model.predict(**saved_as(tmp_path, nodes.assign(at=cell), edges))
+
+
+def test_large_numbers_are_scaled_as_in_training(tmp_path):
+    data = made_data()
+    data.x = 1_700_000_000 + (4 * data.x).long()
+    model = search(data, method="erm@mlp", **TINY, out=tmp_path / "run").model()
+    model = load_model(model.save(tmp_path / "model"))
+    assert_same(model.predict(Data(data.x[:9], data.edge_index[:, :0])), model.predict()[:9])
+    with pytest.raises(InputError, match=r"data\.x is missing"):
+        model.predict(Data(edge_index=data.edge_index, num_nodes=90))
 
 
 def test_weights_per_node_refuse_other_edges_under_the_same_ids(run, tmp_path):

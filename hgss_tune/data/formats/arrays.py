@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from hgss_tune.data.columns import Matrix
 from hgss_tune.data.raw import UNLABELLED, check_classes
 from hgss_tune.data.splits import splits_from_masks
-from hgss_tune.errors import InputError
+from hgss_tune.data.targets import refuse_quantity
+from hgss_tune.errors import InputError, listed, say
 
 
 @contextmanager
@@ -27,6 +29,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 def checked_features(
     features: np.ndarray | sp.sparray, nodes: int, source: str
 ) -> np.ndarray | sp.csr_array:
+    """In the precision that they have."""
     _require_numbers(features, source)
     if features.ndim != 2 or features.shape[0] != nodes or not features.shape[1]:
         raise InputError(
@@ -44,7 +47,14 @@ def checked_features(
             f"{source}, row {row}, column {column} (both from 0): {given[row, column]} is not a "
             "finite 32-bit number."
         )
-    return matrix
+    return given
+
+
+def fitted_matrix(sample: np.ndarray | sp.csr_array, source: str) -> Matrix:
+    column = Matrix.fitted(sample)
+    if places := listed([*map(str, column.rescaled)]):
+        say(f"{source}: standardised the column(s) {places} (from 0), which 32 bits would blur.")
+    return column
 
 
 def checked_edges(edges: np.ndarray, nodes: int, source: str) -> np.ndarray:
@@ -64,11 +74,9 @@ def checked_edges(edges: np.ndarray, nodes: int, source: str) -> np.ndarray:
 
 def checked_labels(values: np.ndarray, source: str) -> tuple[np.ndarray, list[str] | None]:
     """Classes numbered from 0 and, if that changed any, the numbers they had."""
-    _require_numbers(values, source)
-    if values.squeeze().ndim != 1:
-        raise InputError(f"{source} has shape {values.shape}; it needs one class number per node.")
-    values = values.ravel()
-    labelled = (values != UNLABELLED) & ~np.isnan(values)
+    values = one_per_node(values, source)
+    labelled = _is_labelled(values)
+    refuse_quantity(values[labelled], source, "number the classes from 0, without gaps")
     for node in np.flatnonzero(labelled & ~((values >= 0) & _is_whole(values)))[:1]:
         raise InputError(
             f"{source}, node {node}: {values[node]} is not a class number. Use whole numbers "
@@ -81,9 +89,25 @@ def checked_labels(values: np.ndarray, source: str) -> tuple[np.ndarray, list[st
     return labels, [str(int(number)) for number in classes] if renumbered else None
 
 
-def checked_splits(masks: Mapping[str, np.ndarray], nodes: int, source: str) -> np.ndarray:
-    """From the training, validation and test masks, each (N,), (splits, N) or (N, splits)."""
-    rows = {}
+def one_per_node(labels: np.ndarray, source: str) -> np.ndarray:
+    _require_numbers(labels, source)
+    if labels.squeeze().ndim != 1:
+        several = labels.ndim == 2 and (np.count_nonzero(labels, axis=1) > 1).any()
+        raise InputError(
+            f"{source} has shape {labels.shape}; it needs one class number per node."
+            + " These look like several labels at once. Pick one column." * bool(several)
+        )
+    return labels.ravel()
+
+
+def checked_splits(
+    masks: Mapping[str, np.ndarray], labels: np.ndarray, source: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """From the training, validation and test masks, each (N,), (splits, N) or (N, splits).
+
+    With the labels, of which those that no mask has are placeholders, and become `UNLABELLED`.
+    """
+    rows, nodes, labelled = {}, len(labels), _is_labelled(labels)
     for name, mask in masks.items():
         _require_numbers(mask, f"{source}: {name}")
         if mask.ndim > 2 or nodes not in mask.shape or not mask.size:
@@ -98,8 +122,18 @@ def checked_splits(masks: Mapping[str, np.ndarray], nodes: int, source: str) -> 
     if len(set(counts.values()) - {1}) > 1:
         raise InputError(f"{source}: the masks disagree on the number of splits: {counts}.")
     # PyG's WikiCS, for one, has a single test mask for all its splits.
-    broadcast = np.broadcast_arrays(*rows.values())
-    return splits_from_masks(dict(zip(rows, broadcast, strict=True)), source)
+    stacked = np.stack(np.broadcast_arrays(*rows.values())).astype(bool)
+    stacked &= labelled | (stacked.sum(axis=0) == 1)  # unlabelled nodes are in no part anyway
+    inside = stacked.any(axis=(0, 1)) & labelled
+    if inside.any() and (outside := labelled & ~np.isin(labels, labels[inside])).any():
+        shown = listed([f"{value:g}" for value in np.unique(labels[outside])])
+        say(f"{source}: unlabelled, as they are in no mask: {shown}.")
+        labels = np.where(outside, UNLABELLED, labels.astype(np.float64))
+    return splits_from_masks(dict(zip(rows, stacked, strict=True)), source), labels
+
+
+def _is_labelled(labels: np.ndarray) -> np.ndarray:
+    return (labels != UNLABELLED) & ~np.isnan(labels)
 
 
 def _require_numbers(array: np.ndarray | sp.sparray, source: str) -> None:

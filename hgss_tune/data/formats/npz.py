@@ -4,11 +4,13 @@ from pathlib import Path
 
 from numpy.lib.npyio import NpzFile
 
+from hgss_tune.data.columns import Matrix
 from hgss_tune.data.formats.arrays import (
     checked_edges,
     checked_features,
     checked_labels,
     checked_splits,
+    one_per_node,
     reading,
 )
 from hgss_tune.data.raw import RawGraph
@@ -28,14 +30,22 @@ def read_npz(path: Path) -> RawGraph:
                 f"{path} lacks {', '.join(missing)}. It holds: {', '.join(archive) or 'nothing'}."
             )
         arrays = {key: archive[key] for key in needed}
-    labels, class_names = checked_labels(arrays["node_labels"], f"{path}: node_labels")
+    values, splits = one_per_node(arrays["node_labels"], f"{path}: node_labels"), None
+    if has_splits:
+        splits, values = checked_splits({key: arrays[key] for key in _MASKS}, values, str(path))
+    labels, class_names = checked_labels(values, f"{path}: node_labels")
     edges, nodes = arrays["edges"], len(labels)
+    features = checked_features(arrays["node_features"], nodes, f"{path}: node_features")
+    # Nothing is recorded of a file, so a model could not scale another one alike.
+    for place in Matrix.fitted(features).rescaled:
+        raise InputError(
+            f"{path}: node_features, column {place} (from 0): its numbers are too large for their "
+            "differences to survive in 32 bits. Subtract a number near their mean."
+        )
     return RawGraph(
         checked_edges(edges.T if edges.shape[-1:] == (2,) else edges, nodes, f"{path}: edges"),
-        checked_features(arrays["node_features"], nodes, f"{path}: node_features"),
+        features,
         labels,
-        checked_splits({key: arrays[key] for key in _MASKS}, nodes, str(path))
-        if has_splits
-        else None,
+        splits,
         class_names=class_names,
     )

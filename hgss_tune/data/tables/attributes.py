@@ -1,5 +1,6 @@
 """The other columns of the node table as features: numbers and dates standardised, text one-hot."""
 
+import re
 from collections.abc import Container, Sequence
 from pathlib import Path
 
@@ -12,10 +13,12 @@ from hgss_tune.data.formats.arrays import checked_features, reading
 from hgss_tune.data.tables.dates import Times, are_dates, read_times
 from hgss_tune.data.tables.numbers import are_numbers, is_gap, plain_numbers, read_numbers
 from hgss_tune.data.tables.table import Table
+from hgss_tune.data.tables.vectors import vector_name
 from hgss_tune.errors import InputError, listed, quoted, say
 from hgss_tune.graph.features import FeatureMatrix
 
 MOST_ONE_HOT_COLUMNS = 20_000
+_FEWEST_FOR_ID = 20
 
 
 def fitted_columns(
@@ -35,7 +38,21 @@ def fitted_columns(
     for column, values in fitted:
         if isinstance(column, Numbers):
             say_of_gaps(column, values)
+        if len(values) >= _FEWEST_FOR_ID and _is_an_id(column, values):
+            say(
+                f"Warning: the column {column.name!r} looks like one more id. If so, leave it out "
+                f"with --ignore {vector_name(column.name)!r}."
+            )
     return fitted
+
+
+def _is_an_id(column: Numbers | Categories, values: np.ndarray) -> bool:
+    if isinstance(column, Categories):
+        return column.width > 0.9 * len(values)
+    if column.dates or (values != values.round()).any() or not pd.Index(values).is_unique:
+        return False
+    named = re.search(r"(?i:(^|[ _-])(id|key|no|number|index))$|[a-z]I[dD]$", column.name)
+    return bool(named or np.ptp(values) < 2 * len(values) or (np.diff(values) > 0).all())
 
 
 def numbers_of(table: Table, place: int, column: Numbers) -> np.ndarray:

@@ -1,16 +1,14 @@
 """Files that hold a graph's edges in another way than one to a row. Each is refused by name."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from hgss_tune.data.tables.table import Table, name_key
+from hgss_tune.data.tables.table import Table
 from hgss_tune.errors import InputError, say
 
 _OTHERWISE = "If each row is one edge after all, name its ends with --source and --target."
-_NO_ENDS = ("weight", "type", "edge id", "edge", "index", "label", "rating", "time")
 _FEWEST_SORTED = 10
 
 
@@ -45,43 +43,9 @@ def refuse_other_layouts(
         )
     lengths, firsts = {len(cells) for cells in of_nodes}, {cells[0] for cells in of_nodes}
     if len(lengths - {2}) > 1 and len(firsts) == len(of_nodes) >= len(rows) - 1:
-        raise _adjacency_list(where)
-
-
-def paired_names(names: list[str]) -> tuple[int, int] | None:
-    """The first two columns that are called alike, as node1 and node2 or u and v are."""
-    seen: dict[str, int] = {}
-    for place, name in enumerate(map(name_key, names)):
-        stem = re.sub(r"\d|\b[abijuv]\b|head|tail|left|right|first|second", "*", name)
-        if "*" in stem and not name.isdecimal() and seen.setdefault(stem, place) != place:
-            return seen[stem], place
-    return None
-
-
-def refuse_three_node_columns(
-    table: Table, share_of_nodes: Callable[[int], float], nodes: int
-) -> None:
-    """A third column of small numbers may be weights, so it takes more than that."""
-    if len(table.names) < 3 or len(table.columns[0]) < 4 or share_of_nodes(2) < 1:
-        return
-    first, second, third = (column.iloc[:10_000] for column in table.columns[:3])
-    where = f"{table.path}, row {first.index[0]}"
-    if name_key(table.names[0]) in _NO_ENDS:
         raise InputError(
-            f"{where}: the first column, {table.names[0]!r}, is hardly an end of the edges. Name "
-            "the ends with --source and --target."
-        )
-    varied = 2 * third.nunique() > max(second.nunique(), 5)
-    if not varied or name_key(table.names[2]) in _NO_ENDS:
-        return
-    unnamed = all(map(str.isdecimal, table.names))
-    lists = unnamed or paired_names(table.names) or name_key(table.names[0]) == "id"
-    if lists and (first.is_unique or len(table.columns[0]) == nodes):
-        raise _adjacency_list(where)
-    if first.is_unique or third.nunique() > 2 * min(first.nunique(), second.nunique()):
-        say(
-            f"Warning: {table.path}: the column {table.names[2]!r} also holds node ids. If the "
-            "ends are not the first two columns, name them with --source and --target."
+            f"{where}: each row names several nodes. If this is an adjacency list, save one edge "
+            f"to a row. {_OTHERWISE}"
         )
 
 
@@ -104,12 +68,4 @@ def count_line(where: str) -> InputError:
     return InputError(
         f"{where} looks like a line that counts the nodes and edges. Remove it or, if it is an "
         "edge, begin the file with a header such as source,target."
-    )
-
-
-def _adjacency_list(where: str) -> InputError:
-    return InputError(
-        f"{where}: each row names several nodes. If this is an adjacency list, save one edge to a "
-        "row. If the first column numbers the edges, or another holds weights, name the ends with "
-        "--source and --target."
     )

@@ -11,15 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hgss_tune.data.columns import Headings
 from hgss_tune.data.tables import edge_layouts
+from hgss_tune.data.tables.ends import Pair, find_ends, named_ends, runs_backwards
 from hgss_tune.data.tables.numbers import NUMBER, whole_numbers
 from hgss_tune.data.tables.table import Dialect, Table, name_key, read_table
 from hgss_tune.data.tables.text import SPACES, TEXT, Layout, Preview
 from hgss_tune.errors import InputError, quoted, say
 
-_KIND = " ?(node|vertex|user|account)? ?(id|idx|index|name)?"
-_SOURCE = re.compile(f"(source|src|from){_KIND}|:?start ?(id|node)")
-_TARGET = re.compile(f"(target|tgt|dst|dest|destination|to){_KIND}|:?end ?(id|node)")
 # After an edge's ends, networkx writes its attributes as a Python dict.
 _ATTRIBUTES = r"[ \t,;]\{('.*)?\} *$"
 _EXCEL_ERROR = r"N/A|[A-Z/0]+[!?]"
@@ -28,9 +27,15 @@ _EXCEL_ERROR = r"N/A|[A-Z/0]+[!?]"
 @dataclass(frozen=True, eq=False)
 class Edges:
     table: Table
-    columns: tuple[int, int]
+    columns: Pair
     ends: np.ndarray
     """(2, edges): places in the node table."""
+
+    @property
+    def names(self) -> tuple[str, str] | None:
+        """Of the ends, if the table gives them names that tell them apart."""
+        start, end = (self.table.names[column] for column in self.columns)
+        return Headings(source=start, target=end).end_names
 
     def time_column(self, named: str | None, node_time: str | None) -> int | None:
         """The named one or else, if the table has it, one that is called as the nodes' is."""
@@ -70,23 +75,31 @@ def read_edges(
     ids: pd.Series,
     nodes_path: Path,
     dialect: Dialect,
-    source: str | None = None,
-    target: str | None = None,
+    source: str | None,
+    target: str | None,
+    directed: bool,
+    usual: Headings | None = None,
 ) -> Edges:
+    """`usual` has the ends of the table that a model was trained on."""
     if (source is None) != (target is None):
         raise InputError("Give both --source and --target, or neither.")
     nodes, asked = _Nodes(ids), [name for name in (source, target) if name is not None]
-    table = read_table(path, partial(_layout, path, nodes, asked), dialect).without_row_numbers()
+    usual = usual or Headings()
+    table = read_table(path, partial(_layout, path, nodes, asked, usual), dialect)
+    table = table.without_row_numbers()
     if len(table.names) < 2:
         raise InputError(
             f"{path} needs two columns, the ends of each edge, and it has {table.names}. If they "
             "are separated in an unusual way, set --sep."
         )
-    if not (table.layout or asked or _named_ends(table.names)):
+    if not (table.layout or asked or usual.source or named_ends(table.names)):
         first = pd.concat([own.iloc[:500] for own in table.columns], axis=1)
         lines = dict(zip(first.index, first.to_numpy().tolist(), strict=True))
         edge_layouts.refuse_other_layouts(path, lines, nodes.among({"": lines}), len(ids))
-    columns = (table.find(asked[0]), table.find(asked[1])) if asked else _ends(table, nodes)
+    if asked:
+        columns = table.find(asked[0]), table.find(asked[1])
+    else:
+        columns = _ends(table, nodes, directed, usual)
     if columns[0] == columns[1]:
         raise InputError("--source and --target must name different columns.")
     edge_layouts.refuse_count_line(table, len(ids))
@@ -105,36 +118,35 @@ def _places(cells: pd.Series, ids: pd.Series) -> np.ndarray:
     return np.asarray(pc.index_in(pa.array(cells), pa.array(ids)).fill_null(-1))
 
 
-def _named_ends(names: list[str]) -> tuple[int, int] | None:
-    sources, targets = (
-        [place for place, name in enumerate(names) if pattern.fullmatch(name_key(name))]
-        for pattern in (_SOURCE, _TARGET)
-    )
-    return (sources[0], targets[0]) if sources and targets else None
+def _ends(table: Table, nodes: _Nodes, directed: bool, usual: Headings) -> Pair:
+    keys, names = [*map(name_key, table.names)], usual.end_names
+    if usual.source and usual.target and (not names or {*map(name_key, names)} <= {*keys}):
+        start, end = table.find(usual.source), table.find(usual.target)
+        if directed and not names and named_ends(table.names) not in (None, (start, end)):
+            raise InputError(
+                f"The model's edges run from column {usual.source} to {usual.target}, and the "
+                f"header of {table.path} says otherwise. Give --source and --target."
+            )
+        return start, end
+    start, end = find_ends(table, nodes.places, directed)
+    if not (directed and names):
+        return start, end
+    backwards = runs_backwards([table.names[start], table.names[end]], names)
+    if backwards is None:
+        raise InputError(
+            f"The model's edges run from {names[0]!r} to {names[1]!r}, and {table.path} has the "
+            f"columns {quoted(table.names)}. Say which is which with --source and --target."
+        )
+    return (end, start) if backwards else (start, end)
 
 
-def _ends(table: Table, nodes: _Nodes) -> tuple[int, int]:
-    """Those that are called so and hold nodes, or else the first two that could be."""
-
-    def share_of_nodes(column: int) -> float:
-        cells = table.columns[column].iloc[:10_000]
-        cells = cells[cells != ""]
-        return (nodes.places(cells) >= 0).mean() if len(cells) else 0
-
-    named = _named_ends(table.names)
-    if named and (sorted(named) == [0, 1] or min(map(share_of_nodes, named)) > 0.5):
-        return named
-    pair = edge_layouts.paired_names(table.names)
-    if pair and pair != (0, 1) and min(map(share_of_nodes, pair)) == 1:
-        variety = [column.iloc[:10_000].nunique() for column in table.columns[: pair[1] + 1]]
-        if 2 * min(variety[:2]) < min(variety[place] for place in pair):
-            return pair
-    edge_layouts.refuse_three_node_columns(table, share_of_nodes, len(nodes.ids))
-    return 0, 1
-
-
-def _layout(path: Path, nodes: _Nodes, asked: list[str], seen: Preview) -> Layout:
+def _layout(path: Path, nodes: _Nodes, asked: list[str], usual: Headings, seen: Preview) -> Layout:
     """The separator is the one under which most lines name two nodes."""
+    if not asked and usual.source and usual.target:
+        wanted = {*map(name_key, usual.end_names or ())}
+        first = (cells for lines in seen.values() for cells in [*lines.values()][:50])
+        if any(wanted <= {*map(name_key, cells[:200])} for cells in first):
+            asked = [usual.source, usual.target]
     known, ids = nodes.among(seen), nodes.ids
     marks = "".join(mark for mark in "#%" if not ids.str.startswith(mark).any())
     comment = f"[{marks}](?!{_EXCEL_ERROR}).*" if marks else ""
@@ -170,7 +182,7 @@ def _layout(path: Path, nodes: _Nodes, asked: list[str], seen: Preview) -> Layou
     )
     titles = itertools.takewhile(lambda own: not known & {*lines[own]}, rows)
     row = next(
-        (own for own in titles if _named_ends(lines[own]) or (asked and {*asked} <= {*lines[own]})),
+        (own for own in titles if named_ends(lines[own]) or (asked and {*asked} <= {*lines[own]})),
         row,
     )
 
@@ -179,7 +191,7 @@ def _layout(path: Path, nodes: _Nodes, asked: list[str], seen: Preview) -> Layou
     has_attributes = bool(re.search(_ATTRIBUTES, mark.join(lines[row]))) or (
         len(lines[row]) == 2 and any(re.search(_ATTRIBUTES, mark.join(lines[r])) for r in rows[:2])
     )
-    if not (has_attributes or asked or _named_ends(lines[row])):
+    if not (has_attributes or asked or named_ends(lines[row])):
         edge_layouts.refuse_other_layouts(
             path, {r: lines[r] for r in rows if r >= row}, known, len(ids)
         )
@@ -197,7 +209,7 @@ def _layout(path: Path, nodes: _Nodes, asked: list[str], seen: Preview) -> Layou
         names = next(
             (own for own in comments[-1:] if not re.fullmatch(NUMBER, "".join(own[-1:]))), None
         )
-    named = _named_ends(lines[row])
+    named = named_ends(lines[row])
     first_is_end = (
         {"0", "1", name_key(lines[row][0])} & {*map(name_key, asked)}
         if asked
@@ -220,7 +232,7 @@ def _is_header(
     """The first row is an edge if it names a node or holds numbers."""
     cells = lines[row]
     first = cells[:2]
-    if _named_ends(cells) or cells[:3] == ["", "0", "1"] or len(first) < 2:
+    if named_ends(cells) or cells[:3] == ["", "0", "1"] or len(first) < 2:
         return True
     if first != ["0", "1"]:
         return not (known & {*first} or all(re.fullmatch(NUMBER, cell) for cell in first))

@@ -2,34 +2,29 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from hgss_tune.data.columns import Categories, Column, Headings, Matrix, Numbers, side_by_side
+from hgss_tune.data.formats.arrays import fitted_matrix
 from hgss_tune.data.raw import Grouping, RawGraph
 from hgss_tune.data.splits import PARTS, Part
 from hgss_tune.data.tables.attributes import fitted_columns, read_feature_file
 from hgss_tune.data.tables.edges import read_edges
-from hgss_tune.data.tables.labels import read_labels, without
+from hgss_tune.data.tables.given_split import read_split, split_columns
+from hgss_tune.data.tables.labels import read_labels, refuse_other_targets, within_split, without
 from hgss_tune.data.tables.nodes import node_ids, read_node_table
 from hgss_tune.data.tables.summary_rows import refuse_summary_rows
-from hgss_tune.data.tables.suspicions import warn_of
 from hgss_tune.data.tables.table import Dialect, Table, name_key
 from hgss_tune.data.tables.timeline import read_timeline, stages
+from hgss_tune.data.tables.vectors import expanded, holds_vectors
 from hgss_tune.errors import InputError, listed, quoted, say
 from hgss_tune.graph.features import FeatureMatrix
 
 MOST_ENVIRONMENTS = 256
-
-_PART_WORDS = {
-    "": Part.NONE,
-    **dict.fromkeys(("train", "training"), Part.TRAIN),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), Part.VALIDATION),
-    **dict.fromkeys(("test", "testing"), Part.TEST),
-}
 
 
 @dataclass(frozen=True)
@@ -50,12 +45,11 @@ class Roles:
     unlabelled: Sequence[str] = ()
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    vector: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.time is not None and self.split is not None:
             raise InputError("--time makes the split, so leave out --split. Or use --inductive.")
-        if self.inductive and self.split is None and self.time is None:
-            raise InputError("--inductive needs --split COL, which says which nodes come later.")
         if self.time is None and {self.edge_time, self.val_from, self.test_from} != {None}:
             raise InputError("--edge-time, --val-from and --test-from need --time COL.")
 
@@ -72,9 +66,29 @@ def read_tables(
     table = read_node_table(nodes, (roles.id, roles.label), dialect)
     at = _role_columns(table, roles)
     ids = node_ids(table, at["id"])
+    ignored, texts, vectors = (
+        _named(table, names) for names in (roles.ignore, roles.categorical, roles.vector)
+    )
+    free = {*range(len(table.names))} - {*at.values()} - ignored
+    for flag, wrong in (("categorical", texts - free - {at["label"]}), ("vector", vectors - free)):
+        for place in wrong:
+            raise InputError(f"--{flag} names {table.names[place]!r}, which is not a feature.")
+    if unused := sorted(ignored - {*at.values()}):
+        say(f"Ignored: {quoted(table.names[place] for place in unused)}.")
     label_cells = without(table.columns[at["label"]], roles.unlabelled)
+    if at["label"] not in texts:
+        refuse_other_targets(table, at["label"], label_cells)
+    splits = split_columns(table, sorted(free - texts | {at[r] for r in at if r == "split"}))
+    if of_splits := sorted(free & {*chain(*splits)}):
+        say(f"No features, as they hold a split: {quoted(table.names[p] for p in of_splits)}.")
+    parts = None
+    if "time" not in at:
+        parts = read_split(table, splits, at.get("split"), (label_cells != "").to_numpy(bool))
+        if parts is not None:
+            label_cells = within_split(label_cells, parts)
+        elif roles.inductive:
+            raise InputError("--inductive needs --split COL, which says which nodes come later.")
     labelled = (label_cells != "").to_numpy(bool)
-    parts = _split(table, at["split"], labelled) if "split" in at else None
     timeline = None
     if "time" in at:
         timeline = read_timeline(table, at["time"], labelled, roles.val_from, roles.test_from)
@@ -86,12 +100,14 @@ def read_tables(
     )
     labels, class_names = read_labels(table, at["label"], label_cells, known)
     may_train = labelled if parts is None else labelled & (parts == Part.TRAIN)
-    others, texts = _feature_table(table, at.values(), roles)
-    fitted = fitted_columns(others, training, texts)
-    warn_of(fitted, labels, may_train)
-    encoded = _features(table, fitted, len(ids), features)
+    features_at = free - {*of_splits}
+    vectors |= {p for p in features_at - texts - vectors if holds_vectors(table, p, training)}
+    others = _feature_table(table, features_at, vectors)
+    fitted = fitted_columns(others, training, {table.names[place] for place in texts})
+    encoded = _features(table, fitted, training, features)
 
-    found = read_edges(edges, ids, nodes, dialect, roles.source, roles.target)
+    found = read_edges(edges, ids, nodes, dialect, roles.source, roles.target, directed)
+    source, target = found.names or (roles.source, roles.target)
     ends, edge_time = found.ends, found.time_column(roles.edge_time, roles.time)
     if not ends.size:
         raise InputError(f"{edges} has a header but no edges.")
@@ -113,10 +129,7 @@ def read_tables(
         () if arrivals is None else stages(arrivals, ends, dated),
         _environments(table, at["environment"], may_train) if "environment" in at else None,
         headings=Headings(
-            id=table.names[at["id"]],
-            source=roles.source,
-            target=roles.target,
-            decimal=dialect.decimal,
+            id=table.names[at["id"]], source=source, target=target, decimal=dialect.decimal
         ),
     )
 
@@ -131,23 +144,16 @@ def _role_columns(table: Table, roles: Roles) -> dict[str, int]:
     return at
 
 
-def _feature_table(table: Table, at: Iterable[int], roles: Roles) -> tuple[Table, set[str]]:
-    """With the names of its columns that count as text, whatever they hold."""
-    taken = {*at}
-    ignored, texts = (_named(table, names) for names in (roles.ignore, roles.categorical))
-    for place in texts & (taken | ignored):
-        raise InputError(f"--categorical names {table.names[place]!r}, which is not a feature.")
-    if ignored - taken:
-        say(f"Ignored: {quoted(table.names[place] for place in sorted(ignored - taken))}.")
-    # By name, so that moving a column changes nothing.
-    others = {*range(len(table.names))} - taken - ignored
-    for name in table.nested & {table.names[place] for place in others}:
+def _feature_table(table: Table, places: set[int], vectors: set[int]) -> Table:
+    for name in table.nested & {table.names[place] for place in places}:
         raise InputError(
             f"{table.path}: column {name!r} holds lists or records, not one value per cell. Name "
             "it with --ignore, and pass vectors of numbers with --features."
         )
-    ordered = sorted(others, key=lambda place: (name_key(table.names[place]), place))
-    return table.keeping(ordered).without_row_numbers(), {table.names[place] for place in texts}
+    # By name, so that moving a column changes nothing.
+    ordered = sorted(places, key=lambda place: (name_key(table.names[place]), place))
+    kept = expanded(table.keeping(ordered), {ordered.index(place) for place in vectors})
+    return kept.without_row_numbers()
 
 
 def _named(table: Table, given: Sequence[str]) -> set[int]:
@@ -162,18 +168,19 @@ def _named(table: Table, given: Sequence[str]) -> set[int]:
 def _features(
     table: Table,
     fitted: Iterable[tuple[Numbers | Categories, np.ndarray]],
-    nodes: int,
+    sample: np.ndarray,
     file: Path | None,
 ) -> list[tuple[Column, FeatureMatrix]]:
     encoded: list[tuple[Column, FeatureMatrix]] = [
         (own, own.encode(values)) for own, values in fitted
     ]
     if file is not None:
-        matrix = read_feature_file(file, nodes)
-        encoded.append((Matrix(width=matrix.shape[1]), matrix))
+        matrix = read_feature_file(file, len(sample))
+        unnamed = fitted_matrix(matrix if sample.all() else matrix[sample], str(file))
+        encoded.append((unnamed, unnamed.encode(matrix)))
     if not any(column.width for column, _ in encoded):
         say(f"{table.path} has no feature columns: every node gets the one feature 1.")
-        encoded.append((Matrix(width=1), np.ones((nodes, 1), np.float32)))
+        encoded.append((Matrix(width=1), np.ones((len(sample), 1), np.float32)))
     return encoded
 
 
@@ -189,19 +196,3 @@ def _environments(table: Table, column: int, may_train: np.ndarray) -> Grouping:
     say(f"Environments: {listed([f'{name!r} ({size:,} nodes)' for name, size in sizes.items()])}.")
     codes, names = pd.factorize(cells, sort=True)
     return Grouping(names.tolist(), codes)
-
-
-def _split(table: Table, column: int, labelled: np.ndarray) -> np.ndarray:
-    parts = table.columns[column].str.lower().map(_PART_WORDS)
-    problem = "is not train, val, test or blank; a node is in one part only, so that none overlap"
-    table.refuse(column, parts.isna(), problem)
-    split = parts.to_numpy(np.int8)
-    for part in PARTS:
-        if not (split[labelled] == part).any():
-            raise InputError(
-                f"{table.path}, column {table.names[column]!r}: no labelled node is in the "
-                f"{part.name.lower()} part. A split needs train, val and test nodes."
-            )
-    if left_out := np.count_nonzero(split[~labelled]):
-        say(f"Left {left_out:,} unlabelled nodes out of the split.")
-    return split

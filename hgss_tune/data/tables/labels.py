@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from hgss_tune.data.raw import check_classes
-from hgss_tune.data.tables.numbers import GAP, NUMBER, whole_numbers
+from hgss_tune.data.splits import Part
+from hgss_tune.data.tables.numbers import GAP, NUMBER, rough_numbers, whole_numbers
 from hgss_tune.data.tables.table import Table
+from hgss_tune.data.targets import first_of_several, refuse_quantity
 from hgss_tune.errors import quoted, say
 
 _NO_LABEL = (
@@ -35,6 +37,34 @@ def without(cells: pd.Series, unlabelled: Sequence[str]) -> pd.Series:
         )
         cells = cells.mask(gone, "")
     return cells
+
+
+def refuse_other_targets(table: Table, column: int, cells: pd.Series) -> None:
+    """A quantity, or several labels in a cell."""
+    name, stated = table.names[column], cells[cells != ""]
+    otherwise = f"add --categorical={shlex.quote(name)}"
+    codes, distinct = pd.factorize(stated)
+    numbers = rough_numbers(pd.Series(distinct))
+    # The comma of 4,5 parts no labels, and the space of New York none.
+    marks = ";|" if table.decimal == "," or table.has_semicolons else ";|,"
+    marks += " " * bool(distinct.str.fullmatch(r"[\[\]\d ]+").all())
+    if 2 * np.isfinite(numbers).sum() > len(numbers) and not distinct.str.contains(",.*,").any():
+        refuse_quantity(numbers[codes], f"{table.path}, column {name!r}", otherwise)
+    if len(distinct) < len(stated) and (several := first_of_several([*distinct], marks)):
+        table.refuse(
+            column,
+            cells == several,
+            "looks like several labels, and hgss-tune predicts one class for each node. Keep one "
+            f"label in each cell or, if each combination is a class, {otherwise}",
+        )
+
+
+def within_split(cells: pd.Series, parts: np.ndarray) -> pd.Series:
+    """A class that is in no part of the split is a placeholder, and becomes blank."""
+    outside = (cells != "") & ~cells.isin(cells[parts != Part.NONE].unique())
+    if outside.any():
+        say(f"Unlabelled, as they are in no part of the split: {quoted(cells[outside].unique())}.")
+    return cells.mask(outside, "")
 
 
 def read_labels(

@@ -31,9 +31,17 @@ def are_numbers(cells: pd.Series) -> bool:
     return 2 * stated.str.fullmatch(_DRESSED_NUMBER).sum() >= len(stated)
 
 
+def rough_numbers(cells: pd.Series) -> np.ndarray:
+    """Good enough to tell a quantity, however it is written. NaN for a word."""
+    digits = cells.where(cells.str.fullmatch(_DRESSED_NUMBER), "").str.replace(",", ".")
+    plain = digits.str.replace(r"[^-0-9.eE]", "", regex=True)
+    plain = plain.str.replace(r"\.(\d{3}\.)", r"\1", regex=True)
+    return pd.to_numeric(plain.astype(object), errors="coerce").to_numpy(np.float64)
+
+
 def plain_numbers(table: Table, column: int) -> np.ndarray | None:
     """The quick way, for a column that leaves nothing to decide."""
-    european = table.decimal == "," or (table.layout and table.layout.separator == ";")
+    european = table.decimal == "," or table.has_semicolons
     cells = table.columns[column]
     with suppress(pa.ArrowInvalid):
         pa.array(cells.iloc[:100]).cast(pa.float64())  # failing is slow on a long column
@@ -58,7 +66,7 @@ def read_numbers(table: Table, column: int) -> np.ndarray:
         column,
         ~(gaps | (np.abs(numbers) <= _LARGEST)),
         "is not a plain finite number, in a column of numbers. Correct it, or name the column "
-        "with --ignore or --categorical. For digit groups, set --decimal",
+        "with --ignore or --categorical. For digit groups set --decimal, and for vectors --vector",
     )
     return numbers
 
@@ -79,7 +87,7 @@ def _with_decimal_points(table: Table, column: int, cells: pd.Series) -> pd.Seri
         return cells.mask(cells.str.contains(group), "?").str.replace(",", ".")
     has_comma, has_point = (cells.str.contains(mark, regex=False) for mark in ",.")
     decimal_comma = has_comma.any() and not (has_point & ~has_comma).any()
-    if decimal_comma or (table.layout and table.layout.separator == ";"):
+    if decimal_comma or table.has_semicolons:
         # Were every cell like 1,234, either reading would standardise to the same column.
         marked, grouped = has_comma | has_point, cells.str.fullmatch(r"-?[1-9]\d?\d?[.,]\d{3}")
         if grouped.equals(marked) and not (marked | (cells == "")).all():

@@ -53,6 +53,11 @@ class Table:
     nested: frozenset[str] = frozenset()
     """Columns of a typed table that hold lists or the like. Their cells are left blank."""
 
+    @property
+    def has_semicolons(self) -> bool:
+        """Spreadsheets put them between cells where the comma is the decimal mark."""
+        return self.layout is not None and self.layout.separator == ";"
+
     def refuse(self, column: int, bad: pd.Series | np.ndarray, problem: str) -> None:
         """Raise an InputError for the first cell marked `bad`, if there is one."""
         cells = self.columns[column][bad]
@@ -67,6 +72,10 @@ class Table:
         """By its name or else by its place, from 1."""
         matches = [i for i, name in enumerate(self.names) if name_key(name) == name_key(wanted)]
         exact = [column for column in matches if self.names[column] == wanted]
+        if not exact and re.fullmatch(r"-\d+", wanted.strip()):  # its key has lost the sign
+            raise InputError(
+                f"{self.path} has no column {wanted}. Places count from 1 to {len(self.names):,}."
+            )
         if not matches and wanted.isdecimal() and 1 <= int(wanted) <= len(self.names):
             return int(wanted) - 1
         if len(exact or matches) != 1:
