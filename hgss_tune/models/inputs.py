@@ -1,6 +1,7 @@
 """A graph to score, from a `Data`, a dataset or tables, encoded as in training."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -116,9 +117,10 @@ def _from_tables(nodes: Path, edges: Path, tables: Tables, inputs: Inputs) -> Ne
     wanted = [id_column or "id", *(vector_name(column.name) for column in _named(inputs))]
     dialect = Dialect(tables.dialect.sep, tables.dialect.decimal or inputs.headings.decimal)
     table = read_node_table(nodes, wanted, dialect)
-    keys = {name_key(column.name) for column in _named(inputs)}
-    vectors = {*map(vector_name, keys - {*map(name_key, table.names)})} - keys
-    table = expanded(table, {n for n, name in enumerate(table.names) if name_key(name) in vectors})
+    present = {name_key(name): place for place, name in enumerate(table.names)}
+    absent = {name_key(column.name) for column in inputs.columns or ()} - {*present}
+    widths = Counter(map(vector_name, absent))
+    table = expanded(table, {present[key]: widths[key] for key in present.keys() & widths})
     _require_columns(inputs, map(name_key, table.names), nodes)
     place_of_ids = _id_place(table, id_column, inputs)
     ids = node_ids(table, place_of_ids)

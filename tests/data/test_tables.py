@@ -203,6 +203,7 @@ def test_bad_node_tables(read, old, new, message):
         ("1.0,2.0\n7,007\n", "row 1.*'1.0' is an unknown node"),
         ("source:target\n7:007\n", "needs two columns.*--sep"),
         ("source,target\n", "no edges"),
+        ("payer,payee,sum\n", "no edges"),
     ],
 )
 def test_bad_edge_tables(read, edges, message):

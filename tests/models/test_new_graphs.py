@@ -157,9 +157,12 @@ def test_directed_ends_and_vectors_are_matched_by_name(tmp_path):
     with pytest.raises(InputError, match=r"from 'payer' to 'payee'.*--source"):
         model.predict(**files)
     assert_same(model.predict(**files, source="y", target="x"), expected)
-    for cell, message in (("[1, 2, 3]", "longer than in training"), ("[1]", r"lacks.*at\[1\]")):
+    for cell, message in (("[1, 2, 3]", "not have 2"), ("[1]", "not have 2"), ("", "wholly blank")):
         with pytest.raises(InputError, match=message):
             model.predict(**saved_as(tmp_path, nodes.assign(at=cell), edges))
+    longer = imported("longer", tmp_path, nodes.assign(at="[1, 2, 3]"), edges, "--directed")
+    with pytest.raises(InputError, match="longer than in training"):
+        model.predict(longer)
 
 
 def test_large_numbers_are_scaled_as_in_training(tmp_path):

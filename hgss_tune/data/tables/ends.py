@@ -36,7 +36,7 @@ def named_ends(names: Sequence[str]) -> Pair | None:
 def find_ends(table: Table, places: Callable[[pd.Series], np.ndarray], directed: bool) -> Pair:
     """`places` finds cells among the nodes. What names and content leave open is refused."""
     names = table.names
-    if len(names) == 2:
+    if len(names) == 2 or table.columns[0].empty:
         return _oriented(names, (0, 1)) or (0, 1)
     step = len(table.columns[0]) // _SAMPLE + 1
     samples = [own[own != ""] for own in (column.iloc[::step] for column in table.columns)]

@@ -152,7 +152,7 @@ def _feature_table(table: Table, places: set[int], vectors: set[int]) -> Table:
         )
     # By name, so that moving a column changes nothing.
     ordered = sorted(places, key=lambda place: (name_key(table.names[place]), place))
-    kept = expanded(table.keeping(ordered), {ordered.index(place) for place in vectors})
+    kept = expanded(table.keeping(ordered), dict.fromkeys(map(ordered.index, vectors)))
     return kept.without_row_numbers()
 
 

@@ -1,6 +1,7 @@
 """Cells that hold several numbers. A column of them becomes a column for each place."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -50,12 +51,12 @@ def holds_vectors(table: Table, place: int, sample: np.ndarray) -> bool:
     return bool(2 * lists.sum() > len(first))
 
 
-def expanded(table: Table, places: set[int]) -> Table:
-    """With the columns NAME[0], NAME[1] and so on in place of each of these."""
+def expanded(table: Table, widths: Mapping[int, int | None]) -> Table:
+    """With columns NAME[0], NAME[1] and so on at these places. None is the commonest width."""
     names, columns = [], []
     for place, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
-        if place in places:
-            entries = _entries(table, place)
+        if place in widths:
+            entries = _entries(table, place, widths[place])
             say(f"Column {name!r}: a vector of {len(entries):,} numbers.")
             names += [f"{name}[{number}]" for number in range(len(entries))]
             columns += entries
@@ -70,7 +71,7 @@ def vector_name(name: str) -> str:
     return re.sub(r"\[\d+\]$", "", name)
 
 
-def _entries(table: Table, place: int) -> list[pd.Series]:
+def _entries(table: Table, place: int, width: int | None) -> list[pd.Series]:
     cells = table.columns[place]
     bare = cells.str.strip("[](){}, \n")
     gaps = is_gap(bare)
@@ -81,8 +82,8 @@ def _entries(table: Table, place: int) -> list[pd.Series]:
     table.refuse(place, ~(whole | gaps), f"is not a vector of numbers. {advice}")
     lists = pc.split_pattern_regex(pa.array(bare.mask(gaps)), between)
     lengths = np.asarray(pc.list_value_length(lists).fill_null(0))
-    width = int(np.bincount(lengths[~gaps], minlength=2)[1:].argmax()) + 1
-    problem = f"does not have {width:,} number(s), as other vectors there do. {advice}"
+    width = width or int(np.bincount(lengths[~gaps], minlength=2)[1:].argmax()) + 1
+    problem = f"does not have {width:,} number(s), as this column's vectors must. {advice}"
     table.refuse(place, ~gaps & (lengths != width), problem)
     check_columns(table.path, width)
     return [
