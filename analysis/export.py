@@ -55,7 +55,9 @@ def model_of(folder: RunFolder, wish: Wish, resources: Resources) -> FittedModel
     if contents.has_unknown_needs(model):
         model = contents.trimmed_by_trial(model, from_dataset(dataset, model.record))
     if repeated and all(store.has_logits(rerun) for store, rerun, _ in chosen.members):
-        _compare(model, chosen, "Training again on other hardware or software can do that.")
+        _compare(
+            model, chosen, "Training again on other hardware, or in another release, can do that."
+        )
     elif plugins.behind(components):
         _compare(
             model,

@@ -10,6 +10,7 @@ import numpy as np
 from hgss_tune.data import cache, stored_graph
 from hgss_tune.data.columns import Column, Headings, Matrix, blocks_of
 from hgss_tune.data.derived import with_derived
+from hgss_tune.data.leaks import leaks
 from hgss_tune.data.raw import Grouping
 from hgss_tune.data.resplit import shift_folder
 from hgss_tune.data.shifts import RANKINGS, SHIFTS, degree_quarter
@@ -36,7 +37,7 @@ class Dataset:
         catalogued: bool,
         columns: Sequence[Column] | None = None,
         headings: Headings | None = None,
-        warnings: Sequence[str] = (),
+        warnings: Sequence[str] | None = None,
     ) -> None:
         self.name = name
         self.fingerprint = fingerprint
@@ -46,8 +47,7 @@ class Dataset:
         self.columns = columns
         """What the features of an imported table were made from."""
         self.headings = headings or Headings()
-        self.warnings = warnings
-        """What the import found that may make its scores untrustworthy."""
+        self._warnings = () if catalogued else warnings
         self.folder = self._splits_folder = cache.graph_folder(fingerprint)
         self._record = cache.read_record(self.folder / cache.GRAPH_RECORD)
         self.num_classes: int = self._record["classes"]
@@ -58,6 +58,13 @@ class Dataset:
     def graph(self) -> GraphArrays:
         """Memory-mapped and read-only."""
         return stored_graph.read(self.folder, self._record)
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        """What may make its scores untrustworthy. A file's graph has no import that found out."""
+        if self._warnings is None:
+            self._warnings = leaks(self.graph.features, self._known_labels(0), self.columns)
+        return self._warnings
 
     def graph_for(self, possible: Callable[[str], Iterable[Value]]) -> GraphArrays:
         """With all that trainings need, given the values that each setting takes in them."""

@@ -20,20 +20,26 @@ _TELLING = 0.1
 
 
 def import_warnings(raw: RawGraph, splits: np.ndarray) -> list[str]:
-    """Its own and those of leaks, which are also printed. No split's test label is read."""
-    readable = (splits != Part.TEST).all(axis=0) & (splits != Part.NONE).any(axis=0)
-    rows = np.flatnonzero(readable & (raw.labels != UNLABELLED))
+    """Its own and those of leaks, which are also printed."""
+    known = np.where(np.isin(splits[0], (Part.TRAIN, Part.VALIDATION)), raw.labels, UNLABELLED)
     features = raw.features if isinstance(raw.features, np.ndarray) else sp.csr_array(raw.features)
-    most = _MOST_NODES if sp.issparse(features) else _MOST_CELLS // features.shape[1]
-    rows = np.random.default_rng(0).permutation(rows)[: min(most, _MOST_NODES)]
-    found = []
-    if len(rows) >= _FEWEST_NODES:
-        columns = raw.columns or [Matrix(width=features.shape[1])]
-        found = _sentences(features[rows], raw.labels[rows].astype(np.int64), columns)
+    found = leaks(features, known, raw.columns)
     warnings = [*raw.warnings, *(new for new in found if new not in " ".join(raw.warnings))]
     for warning in warnings:
         say(f"Warning: {warning}")
     return warnings
+
+
+def leaks(
+    features: FeatureMatrix, known: np.ndarray, columns: Sequence[Column] | None
+) -> list[str]:
+    """In sentences. `known` has only the labels that a search reads too."""
+    most = _MOST_NODES if sp.issparse(features) else _MOST_CELLS // features.shape[1]
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(known != UNLABELLED))
+    if len(rows := rows[: min(most, _MOST_NODES)]) < _FEWEST_NODES:
+        return []
+    columns = columns or [Matrix(width=features.shape[1])]
+    return _sentences(features[rows], known[rows].astype(np.int64), columns)
 
 
 def _sentences(features: FeatureMatrix, labels: np.ndarray, columns: Sequence[Column]) -> list[str]:

@@ -75,7 +75,7 @@ def described(name: str, fingerprint: str, record: dict[str, Any]) -> Dataset:
     metric = record.get("metrics", {}).get(key, ACCURACY.name)
     columns = _COLUMNS.validate_python(record.get("columns", {}).get(key))
     headings = Headings(**record.get("headings", {}).get(key, {}))
-    warnings = record.get("warnings", {}).get(key, ())
+    warnings = record.get("warnings", {}).get(key)
     return Dataset(name, fingerprint, metric, False, columns, headings, warnings)
 
 

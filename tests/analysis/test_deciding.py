@@ -4,8 +4,11 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+import torch
+from torch_geometric.data import Data
 
 from hgss_tune.api import InputError, open_run, search
 from tests.commands import call, write_npz
@@ -80,3 +83,19 @@ def test_on_the_planted_shift_hei_beats_erm_and_its_control(tmp_path):
     call("search", "--method", "erm,hei", "--summarize", "--out", tmp_path, executor="ray")
     for name in ("comparisons", "controls"):
         assert list(pd.read_csv(tmp_path / "report" / f"{name}.csv").verdict) == ["better"]
+
+
+@pytest.mark.parametrize("way", ["path", "data"])
+def test_a_column_that_gives_the_label_away_opens_the_report(tmp_path, way):
+    arrays = dict(np.load(path := write_npz(tmp_path / "g.npz")))
+    arrays["node_features"][:, 4] = arrays["node_labels"]
+    np.savez(path, **arrays)
+    x, y, edges = (torch.tensor(arrays[key]) for key in ("node_features", "node_labels", "edges"))
+    graph = path if way == "path" else Data(x=x, y=y, edge_index=edges.T)
+    run = search(graph, method="erm", **TINY | {"trials": 1, "seeds": 1}, out=tmp_path / "run")
+    results = open_run(run).summarize()
+    texts = [
+        (results.path / name).read_text(encoding="utf-8") for name in ("index.html", "tables.md")
+    ]
+    for text in (" ".join(str(results).split()), *texts):
+        assert text.index("column 4 of the feature matrix") < text.index("majority class")
