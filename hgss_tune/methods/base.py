@@ -180,6 +180,11 @@ class Method(nn.Module, ABC):
         graph, nodes = graph or self.data.graph, self.data.nodes
         embeddings, extra_loss = self.backbone.encode(stem, graph, self.backbone.head_rows(nodes))
         logits = self.backbone.head(embeddings, graph, nodes)
+        if logits.requires_grad and embeddings.requires_grad:
+            # A second use, even with a weight of 0, can transpose a gradient in memory. The
+            # products that follow would then round otherwise than ERM's.
+            embeddings.register_hook(Tensor.contiguous)
+            logits.register_hook(lambda gradient: gradient.mT.contiguous().mT)
         return Pass(embeddings, logits, self.data.losses(logits), extra_loss)
 
     def erm_step(self, stem: Stem) -> Logs:

@@ -69,7 +69,7 @@ def new_graph(data: Any, tables: Tables, model: ModelRecord) -> NewGraph:
         return from_dataset(reopen_dataset(model.home.name, model.home.fingerprint), model)
     except InputError:
         raise InputError(
-            f"The model's own graph, {model.home.name}, is not in this cache. Say which graph to "
+            f"The model's own graph, {model.home.name}, is not stored here. Say which graph to "
             "score: with --on DATASET, or with --nodes FILE --edges FILE."
         ) from None
 

@@ -20,7 +20,7 @@ def test_an_import_of_format_1_opens_and_trains(tmp_path, monkeypatch):
     training = {pets.node_ids()[node] for node in pets.supervision(0).train_nodes}
     assert training == {"n0", "n1", "n6", "n7"}
     result = call("train", "--dataset", "pets", "--method", "hei", "--epochs", 2, "--json")
-    assert json.loads(result.stdout)["epochs"] == 12
+    assert json.loads(result.stdout)["epochs"] == 2
 
 
 def test_graphs_of_format_2_open_train_and_combine(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import torch
 
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.methods import METHODS
+from hgss_tune.methods.base import descend
 from hgss_tune.methods.parts.losses import risk_mean_and_variance
 from hgss_tune.training.config import RunConfig
 from hgss_tune.training.loop import Training
@@ -71,6 +72,20 @@ def test_in_a_trial_hei_without_its_penalty_is_erm_in_every_epoch(backbone):
         return curves, run.best.number, run.snapshot.logits.tolist()
 
     assert trial("hei", {"method.penalty_weight": 0, "method.warmup_epochs": 1}) == trial("erm", {})
+
+
+@pytest.mark.parametrize("backbone", NETWORKS)
+def test_any_penalty_with_a_weight_of_zero_leaves_the_steps_of_erm(backbone, monkeypatch):
+    def step(self, stem, epoch):
+        forward = self.training_pass(stem)
+        risk = forward.losses.mean()
+        penalty = forward.logits.square().mean() + forward.embeddings.T.square().mean()
+        descend(self.optimizer, risk + 0 * penalty + forward.extra_loss)
+        return {"loss": risk}
+
+    erm = trained("erm", {"backbone.hidden": 32}, backbone)
+    monkeypatch.setattr(METHODS["erm"], "step", step)
+    assert torch.equal(trained("erm", {"backbone.hidden": 32}, backbone), erm)
 
 
 @pytest.mark.parametrize("name", ["hei", "hei-irm", "vrex", "inpl"])

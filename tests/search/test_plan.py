@@ -133,7 +133,10 @@ def test_changed_data_is_refused(run):
     record = folder.read()
     other = record.datasets["demo"].model_copy(update={"fingerprint": "0" * 32})
     folder.write(record.model_copy(update={"datasets": {"demo": other}}))
-    assert "the data of demo: 0000" in call("search", "--out", run, *SAME, code=2).stderr
+    assert (
+        "data of demo has changed: the run used 0000"
+        in call("search", "--out", run, *SAME, code=2).stderr
+    )
 
 
 def test_old_and_joining_studies_keep_the_runs_ranges_when_the_built_in_ones_change(
@@ -158,7 +161,7 @@ def test_warm_starts_come_from_other_graphs_only_and_are_clipped(run, tmp_path):
     [start] = other.warm_starts
     best = search.earlier.best[same.key].values
     assert start.dataset == "demo"
-    added = {"method.warmup_end": "reset", "method.given_environments": False}
+    added = {"method.given_environments": False}
     assert start.values == best | added | {
         "backbone.hidden": 16,
         "train.class_weight": "none",
