@@ -13,8 +13,8 @@ from torch import nn
 
 from benchmarks.timing import epoch_seconds
 from benchmarks.workloads import endless, our_epochs
-from hgss_tune.data.library import open_dataset
 from hgss_tune.methods.parts.adam import Adam
+from hgss_tune.storage.graphs.library import open_dataset
 
 _FIRST_USE = (
     "import time, torch; started = time.process_time(); "

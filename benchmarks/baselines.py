@@ -15,9 +15,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.nn import LINKX, GCNConv
 
+from hgss_tune.estimators.config import RunConfig
 from hgss_tune.graph import GraphArrays
-from hgss_tune.training.config import RunConfig
-from hgss_tune.training.task import Supervision
+from hgss_tune.tasks.task import Supervision
 
 
 class PygGcn(nn.Module):

@@ -13,14 +13,14 @@ from statistics import fmean
 import pandas as pd
 from tabulate import tabulate
 
-from analysis.final_runs import planned
+from analysis.selection.final_runs import planned
 from benchmarks import other_graphs
 from benchmarks.commands import TUNE, timed
-from hgss_tune.data.library import open_dataset
-from hgss_tune.runs.folder import RunFolder
-from hgss_tune.runs.journal import read_trials, spent
-from hgss_tune.runs.record import ENSEMBLE
 from hgss_tune.spaces.scopes import NAME
+from hgss_tune.storage.graphs.library import open_dataset
+from hgss_tune.storage.runs.folder import RunFolder
+from hgss_tune.storage.runs.journal import read_trials, spent
+from hgss_tune.storage.runs.record import ENSEMBLE
 
 
 def measured(run: RunFolder, test: bool) -> dict[str, object]:

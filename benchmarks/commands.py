@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from hgss_tune.runs.folder import RunFolder
-from hgss_tune.runs.journal import Trial, read_trials, spent
+from hgss_tune.storage.runs.folder import RunFolder
+from hgss_tune.storage.runs.journal import Trial, read_trials, spent
 
 ROOT = Path(__file__).resolve().parents[1]
 HGSS_TUNE = [sys.executable, "-m", "hgss_tune"]

@@ -16,10 +16,10 @@ from tabulate import tabulate
 from benchmarks.baselines import baseline_epochs
 from benchmarks.timing import Contender, epoch_seconds
 from benchmarks.workloads import endless, our_epochs
-from hgss_tune.data.library import open_dataset
+from hgss_tune.estimators.allocator import keep_freed_memory
+from hgss_tune.estimators.config import RunConfig
 from hgss_tune.settings import Value
-from hgss_tune.training.allocator import keep_freed_memory
-from hgss_tune.training.config import RunConfig
+from hgss_tune.storage.graphs.library import open_dataset
 
 EDGE_LAYERS = {
     "chameleon-filtered": 2,

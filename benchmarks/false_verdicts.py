@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from analysis.options import DEFAULT_MARGIN
-from analysis.statistics import ALPHA, Estimate, PairedTest, judged, random_effects
-from hgss_tune.data.holdout import LOTS
+from analysis.statistics.estimates import ALPHA, Estimate, PairedTest, judged, random_effects
+from analysis.statistics.options import DEFAULT_MARGIN
+from hgss_tune.datasets.holdout import LOTS
 
 TESTED = 0.2
 """The share of the nodes in a test set, and so the correlation of two splits' luck."""

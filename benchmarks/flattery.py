@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from analysis.replay import make_replay
-from analysis.train_once import train_once
+from analysis.selection.replay import make_replay
+from analysis.selection.train_once import train_once
 from benchmarks.same_model import BUDGET
 from hgss_tune.api import search
-from hgss_tune.training.allocator import keep_freed_memory
+from hgss_tune.estimators.allocator import keep_freed_memory
 
 SPLITS, OWN_SEEDS = 10, 4
 

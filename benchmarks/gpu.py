@@ -20,12 +20,12 @@ from tabulate import tabulate
 
 from benchmarks.baselines import baseline_epochs
 from benchmarks.workloads import PENN94, POKEC, SMALL, endless, our_epochs, random_problem
+from hgss_tune.estimators.config import RunConfig
+from hgss_tune.estimators.memory import peak_bytes
 from hgss_tune.execution.health import versions
 from hgss_tune.execution.machine import listed_gpus
 from hgss_tune.graph import GraphArrays
-from hgss_tune.training.config import RunConfig
-from hgss_tune.training.memory import peak_bytes
-from hgss_tune.training.task import Supervision
+from hgss_tune.tasks.task import Supervision
 
 GRAPHS = {"small": SMALL, "Penn94-sized": PENN94, "pokec-sized": POKEC}
 _WARM_EPOCHS = 3

@@ -13,11 +13,11 @@ from tabulate import tabulate
 
 from benchmarks.timing import epoch_seconds
 from benchmarks.workloads import endless
-from hgss_tune.data.library import open_dataset
+from hgss_tune.estimators.allocator import keep_freed_memory
+from hgss_tune.estimators.network import Training
 from hgss_tune.settings import TrainSettings
-from hgss_tune.training.allocator import keep_freed_memory
-from hgss_tune.training.loop import Training
-from hgss_tune.training.task import Loaded, Task
+from hgss_tune.storage.graphs.library import open_dataset
+from hgss_tune.tasks.task import Loaded, Task
 
 
 def steps(training: Training) -> Iterator[object]:

@@ -18,8 +18,8 @@ from typing import Any, TypeVar
 from tabulate import tabulate
 
 from benchmarks.synthetic_pokec import write_pokec
-from hgss_tune.data.library import open_dataset, open_entry
 from hgss_tune.graph import Graph
+from hgss_tune.storage.graphs.library import open_dataset, open_entry
 
 T = TypeVar("T")
 Cost = tuple[float, float]

@@ -13,11 +13,11 @@ from tabulate import tabulate
 from benchmarks.timing import epoch_seconds
 from benchmarks.workloads import our_epochs
 from hgss_tune.backbones import BACKBONES
-from hgss_tune.data.library import open_dataset
 from hgss_tune.errors import InputError
+from hgss_tune.estimators.config import RunConfig, declarations
 from hgss_tune.graph import GraphArrays
 from hgss_tune.methods import METHODS
-from hgss_tune.training.config import RunConfig, declarations
+from hgss_tune.storage.graphs.library import open_dataset
 
 COLUMNS = ["linkx", "glognn++", "gcn"]
 # Enough for any number of rounds, after one epoch of warm-up.

@@ -16,10 +16,10 @@ from tabulate import tabulate
 
 from benchmarks.random_curves import Recording, random_search
 from benchmarks.searches import EPOCHS, Curve, Run, new_optimizer, search
-from hgss_tune.runs.record import Study, StudyKey, WarmStart
-from hgss_tune.search.pruning import Hyperband
 from hgss_tune.settings import WARMUP
 from hgss_tune.spaces.ranges import Interval
+from hgss_tune.storage.runs.record import Study, StudyKey, WarmStart
+from hgss_tune.tuning.pruning import Hyperband
 
 ORDERS = 4
 

@@ -11,16 +11,16 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from analysis.cells import Model
-from analysis.published import all_quotes
-from hgss_tune.data.holdout import Holdout
-from hgss_tune.data.library import open_dataset
+from analysis.report.published import all_quotes
+from analysis.statistics.cells import Model
+from hgss_tune.datasets.holdout import Holdout
+from hgss_tune.estimators.allocator import keep_freed_memory
+from hgss_tune.estimators.config import RunConfig
+from hgss_tune.estimators.network import Training
 from hgss_tune.graph import Graph
 from hgss_tune.settings import Value
-from hgss_tune.training.allocator import keep_freed_memory
-from hgss_tune.training.config import RunConfig
-from hgss_tune.training.loop import Training
-from hgss_tune.training.task import Task
+from hgss_tune.storage.graphs.library import open_dataset
+from hgss_tune.tasks.task import Task
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from torch_geometric.nn import GAT, GIN, GraphSAGE
 from benchmarks.timing import epoch_seconds
 from benchmarks.workloads import endless, our_epochs
 from hgss_tune.api import register_pyg
-from hgss_tune.data.dataset import Dataset
-from hgss_tune.data.library import open_dataset
-from hgss_tune.training.allocator import keep_freed_memory
+from hgss_tune.datasets.dataset import Dataset
+from hgss_tune.estimators.allocator import keep_freed_memory
+from hgss_tune.storage.graphs.library import open_dataset
 
 WIDTH = 64
 MODULES = {"pyg-gatv2": partial(GAT, v2=True, heads=4), "pyg-sage": GraphSAGE, "pyg-gin": GIN}

@@ -14,7 +14,7 @@ from benchmarks.commands import family_cost
 from benchmarks.large_graph import in_new_process
 from benchmarks.local_slurm import SCRIPT, local_slurm
 from benchmarks.synthetic_pokec import write_pokec
-from hgss_tune.data.library import open_entry
+from hgss_tune.storage.graphs.library import open_entry
 
 _SEARCH = (
     "--dataset pokec --device cpu --gpus 2 --trials 2 --epochs 2 --set backbone.hidden=16 "

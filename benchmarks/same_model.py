@@ -13,7 +13,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from hgss_tune.api import search
-from hgss_tune.training.allocator import keep_freed_memory
+from hgss_tune.estimators.allocator import keep_freed_memory
 
 BUDGET: dict[str, Any] = {
     "trials": 40,

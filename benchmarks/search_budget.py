@@ -15,7 +15,7 @@ from tabulate import tabulate
 
 from benchmarks.random_curves import random_search
 from benchmarks.searches import Curve, new_optimizer, search, study_on, trained
-from hgss_tune.runs.record import WarmStart
+from hgss_tune.storage.runs.record import WarmStart
 
 
 def best_within(curves: list[Curve], epochs: float) -> float:

@@ -7,20 +7,20 @@ from functools import cache
 
 from optuna.storages import InMemoryStorage
 
-from hgss_tune.data.library import open_dataset
+from hgss_tune.estimators.allocator import keep_freed_memory
+from hgss_tune.estimators.config import RunConfig
+from hgss_tune.estimators.network import Diverged, Training
 from hgss_tune.graph import Graph
-from hgss_tune.runs.journal import Trial
-from hgss_tune.runs.record import Study
-from hgss_tune.search.optimizer import StudyOptimizer
-from hgss_tune.search.plan import new_studies
-from hgss_tune.search.request import Request
-from hgss_tune.search.wanted import wanted_studies
 from hgss_tune.settings import FeatureNorm
 from hgss_tune.spaces import overrides
-from hgss_tune.training.allocator import keep_freed_memory
-from hgss_tune.training.config import RunConfig
-from hgss_tune.training.loop import Diverged, Training
-from hgss_tune.training.task import Task
+from hgss_tune.storage.graphs.library import open_dataset
+from hgss_tune.storage.runs.journal import Trial
+from hgss_tune.storage.runs.record import Study
+from hgss_tune.tasks.task import Task
+from hgss_tune.tuning.optimizer import StudyOptimizer
+from hgss_tune.tuning.plan import new_studies
+from hgss_tune.tuning.request import Request
+from hgss_tune.tuning.requested_studies import wanted_studies
 
 # The built-in ranges, cut to what two cores can repeat many times.
 EPOCHS = 200

@@ -20,7 +20,7 @@ import psutil
 
 from benchmarks.commands import distinct_count, finished_trials, sleeping_search
 from benchmarks.local_cluster import LocalCluster, wait_until
-from hgss_tune.runs.journal import Trial
+from hgss_tune.storage.runs.journal import Trial
 
 BLOWS = ("SIGKILL", "SIGTERM", "SIGINT", "trial", "node")
 ENDLESS = 100_000

@@ -7,7 +7,7 @@ import tempfile
 from tabulate import tabulate
 
 from benchmarks.commands import TUNE, timed
-from hgss_tune.data.library import open_dataset
+from hgss_tune.storage.graphs.library import open_dataset
 
 
 def main() -> None:

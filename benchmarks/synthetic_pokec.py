@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from scipy.io import savemat
 
-from hgss_tune.data.catalogue import CATALOGUE, Entry, published
-from hgss_tune.data.checks import Sha256
-from hgss_tune.data.splits import PARTS, seeded_splits
+from hgss_tune.datasets.catalogue import CATALOGUE, Entry, published
+from hgss_tune.datasets.file_checks import Sha256
+from hgss_tune.tasks.splits import PARTS, seeded_splits
 
 POKEC = CATALOGUE["pokec"]
 _ARCS, _PAIRS, _FEATURES, _UNLABELLED = 30_622_564, 22_301_964, 65, 163

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.commands import TUNE, finished_trials, sleeping_search
 from hgss_tune.execution.machine import this_node
-from hgss_tune.runs.journal import Trial
+from hgss_tune.storage.runs.journal import Trial
 
 SLEEP_SECONDS = 2
 FOUR_STUDIES = ["--backbone", "mlp,linkx,anp,gcn"]

@@ -18,14 +18,14 @@ from tabulate import tabulate
 
 from benchmarks.baselines import baseline_epochs
 from benchmarks.commands import TUNE, finished_trials, timed
-from hgss_tune.data.library import open_dataset
+from hgss_tune.estimators.config import RunConfig
 from hgss_tune.execution.hardware import Resources, local_hardware
 from hgss_tune.execution.ray.executor import ray_environment
 from hgss_tune.graph import Graph, GraphArrays
-from hgss_tune.search.proposals import distribution_of
 from hgss_tune.spaces.builtin import Presets, builtin_space, default_values
-from hgss_tune.training.config import RunConfig
-from hgss_tune.training.task import Supervision
+from hgss_tune.storage.graphs.library import open_dataset
+from hgss_tune.tasks.task import Supervision
+from hgss_tune.tuning.proposals import distribution_of
 
 EPOCHS = Presets().epochs
 

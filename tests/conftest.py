@@ -7,7 +7,7 @@ import torch
 from hypothesis import settings
 
 from benchmarks.local_cluster import NEEDS_ISOLATION, loopback_only
-from hgss_tune.spaces import plugins
+from hgss_tune.plugins import registry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -24,7 +24,7 @@ def pytest_addoption(parser):
 def rendering(request, monkeypatch):
     """Turning figures into pixels is most of a tiny summary's time. They are built either way."""
     if request.config.getoption("--few-figures") and not request.node.get_closest_marker("figures"):
-        monkeypatch.setattr("analysis.figures.rendered", lambda figure: (b"", b""))
+        monkeypatch.setattr("analysis.report.figures.rendered", lambda figure: (b"", b""))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -58,7 +58,7 @@ def mirror(data_dir):
 @pytest.fixture
 def registries():
     """Forget the plugins that a test loads into this process."""
-    with plugins.scope():
+    with registry.scope():
         yield
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from hgss_tune.estimators.config import RunConfig
+from hgss_tune.estimators.network import Training
 from hgss_tune.graph import Graph
-from hgss_tune.training.config import RunConfig
-from hgss_tune.training.loop import Training
-from hgss_tune.training.task import Task
+from hgss_tune.tasks.task import Task
 
 
 def dense(operator):

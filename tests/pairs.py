@@ -1,8 +1,8 @@
 """Every registered method and backbone, in pairs that put each of them to work."""
 
 from hgss_tune.backbones import BACKBONES
+from hgss_tune.estimators.config import declarations
 from hgss_tune.methods import METHODS
-from hgss_tune.training.config import declarations
 from tests.graphs import training
 
 NETWORKS = [name for name, backbone in BACKBONES.items() if backbone.differentiable]

@@ -8,7 +8,7 @@ import torch
 from benchmarks import gpu
 from benchmarks.baselines import baseline_epochs, baseline_model
 from benchmarks.workloads import Shape, endless, random_problem
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests.graphs import training
 
 

@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from hgss_tune.graph import sparse
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests.pairs import PAIRS, short_training
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from benchmarks.commands import finished_trials
 from hgss_tune.backbones import BACKBONES
-from hgss_tune.data.library import open_dataset
+from hgss_tune.estimators.portability import has_weights_per_node
 from hgss_tune.methods import METHODS
-from hgss_tune.search.suitability import obstacle
 from hgss_tune.settings import TrainSettings
-from hgss_tune.training.portability import has_weights_per_node
-from hgss_tune.training.task import Loaded
+from hgss_tune.storage.graphs.library import open_dataset
+from hgss_tune.tasks.task import Loaded
+from hgss_tune.tuning.suitability import obstacle
 from tests.commands import EXECUTORS, call
 from tests.pairs import short_training
 from tests.tables import PERIODS, TEST_FROM, accounts, imported

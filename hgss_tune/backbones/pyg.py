@@ -16,7 +16,7 @@ from hgss_tune.settings import Fidelity, Settings
 
 
 class PygBackbone(Backbone):
-    """`spaces/pyg.py` makes a subclass of it for each module."""
+    """`plugins/pyg.py` makes a subclass of it for each module."""
 
     fidelity = Fidelity.ADAPTED
 

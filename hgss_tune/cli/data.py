@@ -16,10 +16,10 @@ from typer import Argument, Option
 from hgss_tune.cli import options
 from hgss_tune.cli.options import DataDir
 from hgss_tune.errors import InputError, RunError, listed
-from hgss_tune.training.metrics import ACCURACY
+from hgss_tune.tasks.metrics import ACCURACY
 
 if TYPE_CHECKING:
-    from hgss_tune.data.dataset import Dataset
+    from hgss_tune.datasets.dataset import Dataset
 
 app = typer.Typer(
     help="List, fetch, import, combine, describe and remove datasets.", no_args_is_help=True
@@ -32,9 +32,9 @@ _GRAPHS = "Catalogue names, imported names or .npz paths."
 @app.command("list")
 def list_datasets(data_dir: DataDir = None) -> None:
     """Show the catalogue and your imported graphs."""
-    from hgss_tune.data import cache
-    from hgss_tune.data.library import listing
-    from hgss_tune.data.removal import Removal
+    from hgss_tune.datasets import cache
+    from hgss_tune.storage.graphs.library import listing
+    from hgss_tune.storage.graphs.removal import Removal
 
     headers = ("dataset", "nodes", "metric", "ready", "about")
     print(tabulate(listing(), headers, intfmt=",", disable_numparse=[0]), end="\n\n")
@@ -50,7 +50,7 @@ def fetch(
     data_dir: DataDir = None,
 ) -> None:
     """Download and prepare datasets now, so that a later job needs no network."""
-    from hgss_tune.data.library import dataset_name, open_dataset
+    from hgss_tune.storage.graphs.library import dataset_name, open_dataset
 
     requests = [request for text in names for request in _names(text)]
     for request in requests:
@@ -127,10 +127,10 @@ def import_tables(
     data_dir: DataDir = None,
 ) -> None:
     """Add your own graph. The node table's other columns become features."""
-    from hgss_tune.data.imports import add_import
-    from hgss_tune.data.library import check_import_name
-    from hgss_tune.data.tables.graph import Roles, read_tables
-    from hgss_tune.data.tables.table import Dialect
+    from hgss_tune.ingest.tables.graph import Roles, read_tables
+    from hgss_tune.ingest.tables.table import Dialect
+    from hgss_tune.storage.graphs.imports import add_import
+    from hgss_tune.storage.graphs.library import check_import_name
 
     check_import_name(name)
     times = time, edge_time, val_from, test_from
@@ -159,8 +159,8 @@ def combine_graphs(
     data_dir: DataDir = None,
 ) -> None:
     """Make a task that trains on some graphs and tests on others."""
-    from hgss_tune.data.combine import combine
-    from hgss_tune.data.splits import PARTS
+    from hgss_tune.storage.graphs.combine import combine
+    from hgss_tune.tasks.splits import PARTS
 
     requests = dict(zip(PARTS, map(_names, (train, val, test)), strict=True))
     _print_ready(combine(name, requests, metric))
@@ -173,8 +173,8 @@ def info(
     data_dir: DataDir = None,
 ) -> None:
     """Describe a graph, and whether it has a shift that HEI could see."""
-    from hgss_tune.data.describe import describe
-    from hgss_tune.data.library import open_dataset
+    from hgss_tune.datasets.describe import describe
+    from hgss_tune.storage.graphs.library import open_dataset
 
     description = describe(open_dataset(name))
     print(json.dumps(asdict(description), indent=2) if as_json else description.text())
@@ -190,9 +190,9 @@ def remove(
     data_dir: DataDir = None,
 ) -> None:
     """Delete stored graphs, after saying which runs need them. Your source files stay."""
-    from hgss_tune.data import cache
-    from hgss_tune.data.removal import Removal
-    from hgss_tune.runs.folder import RUNS
+    from hgss_tune.datasets import cache
+    from hgss_tune.storage.graphs.removal import Removal
+    from hgss_tune.storage.runs.folder import RUNS
 
     requests = [request for text in names or () for request in _names(text)]
     if not (requests or unnamed):
@@ -218,7 +218,7 @@ def remove(
 
 def _runs_needing(graphs: set[str], meanings: Mapping[str, set[str]]) -> Iterator[str]:
     """A run needs its graph's name too, even where the graph stays under another."""
-    from hgss_tune.runs.folder import RUNS, RunFolder
+    from hgss_tune.storage.runs.folder import RUNS, RunFolder
 
     for path in sorted(RUNS.glob("**/run.json")):
         try:
@@ -238,7 +238,7 @@ def _runs_needing(graphs: set[str], meanings: Mapping[str, set[str]]) -> Iterato
 def _room(graphs: set[str]) -> str:
     from rich.filesize import decimal
 
-    from hgss_tune.data.removal import stored_bytes
+    from hgss_tune.storage.graphs.removal import stored_bytes
 
     return (
         f"{len(graphs):,} stored graph{'s' * (len(graphs) != 1)}, {decimal(stored_bytes(graphs))}"

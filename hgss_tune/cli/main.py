@@ -27,8 +27,8 @@ app.add_typer(data.app, name="data")
 @app.command()
 def status(run: options.Run = None, as_json: options.Json = False) -> None:
     """Show each study's progress, the time left, what the workers do and the latest failure."""
-    from hgss_tune.runs.folder import RunFolder, latest_run
-    from hgss_tune.runs.status import Status
+    from hgss_tune.storage.runs.folder import RunFolder, latest_run
+    from hgss_tune.storage.runs.status import Status
 
     found = Status.of(RunFolder(run) if run else latest_run())
     print(found.model_dump_json(indent=1) if as_json else found.text())
@@ -45,13 +45,13 @@ def list_components(
     plugin: options.Plugins = None,
 ) -> None:
     """List the backbones, methods and saved studies."""
-    from hgss_tune.search import listing
-    from hgss_tune.spaces import plugins
+    from hgss_tune.plugins import registry
+    from hgss_tune.tuning import listing
 
-    plugins.load_files(plugin or [])
+    registry.load_files(plugin or [])
     if name == "chosen":
         with own_analysis():
-            from analysis.replay import shipped_configurations
+            from analysis.selection.replay import shipped_configurations
         print(*shipped_configurations(), sep="\n")
     else:
         print(listing.settings_of(name) if name else listing.everything())

@@ -43,13 +43,13 @@ def export(
 ) -> None:
     """Save a run's best model as a folder that needs neither the run nor the cache."""
     from hgss_tune.api import open_run
-    from hgss_tune.runs.overwriting import check_export
-    from hgss_tune.spaces import plugins
+    from hgss_tune.api.overwriting import check_export
+    from hgss_tune.plugins import registry
 
     opened, plugin, out = open_run(run), as_paths("plugin", plugin), as_path("out", out) or out
     check_export(out, opened.path, plugin)
-    with plugins.scope():
-        plugins.load_files(plugin)
+    with registry.scope():
+        registry.load_files(plugin)
         model = opened.model(
             dataset=dataset,
             method=method,
@@ -105,12 +105,12 @@ def predict(
 ) -> None:
     """Write each node's class and probabilities, for the model's own graph or another."""
     from hgss_tune.api import load_model, open_run
+    from hgss_tune.api.overwriting import check_predictions
+    from hgss_tune.models.chosen import Chosen, Wish
     from hgss_tune.models.folder import holds_model
     from hgss_tune.models.predictions import check_file, write_table
-    from hgss_tune.runs.folder import RunFolder, latest_run
-    from hgss_tune.runs.overwriting import check_predictions
-    from hgss_tune.runs.predictions import Chosen, Wish
-    from hgss_tune.spaces import plugins
+    from hgss_tune.plugins import registry
+    from hgss_tune.storage.runs.folder import RunFolder, latest_run
 
     out, plugin = as_path("out", out), as_paths("plugin", plugin)
     check_file(out)
@@ -118,8 +118,8 @@ def predict(
     if out:
         check_predictions(out, run, as_paths("on", [on, nodes, edges, features, *plugin]))
     wish = Wish(dataset, method, variant, shift, ensemble)
-    with plugins.scope():
-        plugins.load_files(plugin)
+    with registry.scope():
+        registry.load_files(plugin)
         if holds_model(run):
             for flag in (flag for flag, value in asdict(wish).items() if value):
                 hint = " To name the graph to score, use --on." * (flag == "dataset")

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Context, Option
 
-from hgss_tune.training.metrics import METRICS, metric_named
+from hgss_tune.tasks.metrics import METRICS, metric_named
 
 RESOURCES = "Resources"
 SHIFTS = (

@@ -12,8 +12,8 @@ from hgss_tune.cli import options
 from hgss_tune.cli.running import resume_advice
 from hgss_tune.cli.stopping import stoppable
 from hgss_tune.errors import say
+from hgss_tune.estimators.allocator import keep_freed_memory
 from hgss_tune.keywords import as_seconds, one_or_many
-from hgss_tune.training.allocator import keep_freed_memory
 
 
 def search(
@@ -106,8 +106,8 @@ def search(
     seconds = as_seconds(time_budget) if time_budget else None
     with stoppable(resume_advice(), seconds), _advice_with_own_flags(context):
         from hgss_tune import api
-        from hgss_tune.runs.folder import RunFolder
-        from hgss_tune.runs.status import Status
+        from hgss_tune.storage.runs.folder import RunFolder
+        from hgss_tune.storage.runs.status import Status
 
         if executor == "inline":
             keep_freed_memory()

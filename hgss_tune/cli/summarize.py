@@ -9,7 +9,7 @@ from hgss_tune.cli import options
 from hgss_tune.cli.running import new_app, resume_advice, run
 from hgss_tune.cli.stopping import stoppable
 from hgss_tune.errors import InputError, say
-from hgss_tune.training.allocator import keep_freed_memory
+from hgss_tune.estimators.allocator import keep_freed_memory
 
 app = new_app()
 

@@ -8,8 +8,8 @@ from typer import Option
 
 from hgss_tune.cli import options
 from hgss_tune.errors import score_text
+from hgss_tune.estimators.allocator import keep_freed_memory
 from hgss_tune.importable import own_analysis
-from hgss_tune.training.allocator import keep_freed_memory
 
 
 def train(
@@ -44,12 +44,13 @@ def train(
 ) -> None:
     """Train one configuration, without Ray, and score it on the test nodes."""
     with own_analysis():
-        from analysis.replay import make_replay
-        from analysis.train_once import train_once
-    from hgss_tune.spaces import overrides, plugins
+        from analysis.selection.replay import make_replay
+        from analysis.selection.train_once import train_once
+    from hgss_tune.plugins import registry
+    from hgss_tune.spaces import overrides
 
     keep_freed_memory()
-    plugins.load_files(plugin or [])
+    registry.load_files(plugin or [])
     flags = {"dataset": dataset, "method": method, "backbone": backbone, "shift": shift}
     numbers = {"epochs": epochs, "seed": seed, "split": split}
     replay = make_replay(config, {**flags, **numbers, "metric": metric})

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from textwrap import indent
 
-from hgss_tune.data.cache import cache_dir, data_dir
+from hgss_tune.datasets.cache import cache_dir, data_dir
 from hgss_tune.errors import InputError
 from hgss_tune.execution.hardware import Resources
 from hgss_tune.execution.health import Finding, folder_findings, node_findings

@@ -14,14 +14,14 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
+from hgss_tune.estimators.config import RunConfig
+from hgss_tune.estimators.network import build_method
+from hgss_tune.estimators.process_state import borrowed
 from hgss_tune.execution.hardware import GB
 from hgss_tune.execution.machine import listed_gpus, this_node
 from hgss_tune.files import lock_trouble
 from hgss_tune.graph.sparse import SparseOperator
-from hgss_tune.training.config import RunConfig
-from hgss_tune.training.loop import build_method
-from hgss_tune.training.process_state import borrowed
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 
 Status = Literal["ok", "warning", "error"]
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from hgss_tune.errors import last_line
+from hgss_tune.estimators.config import RunConfig, as_stored
+from hgss_tune.estimators.network import Epoch, Snapshot
 from hgss_tune.execution.hardware import Hardware
 from hgss_tune.execution.packing import Share
 from hgss_tune.graph import GraphArrays
 from hgss_tune.methods.base import Weights
 from hgss_tune.settings import Value
-from hgss_tune.training.config import RunConfig, as_stored
-from hgss_tune.training.loop import Epoch, Snapshot
-from hgss_tune.training.task import Supervision
+from hgss_tune.tasks.task import Supervision
 
 Ending = Literal["complete", "pruned", "diverged", "out_of_memory", "failed"]
 

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field, replace
 import torch
 
 from hgss_tune.errors import RunError
+from hgss_tune.estimators.allocator import return_freed_memory
+from hgss_tune.estimators.memory import graph_bytes
+from hgss_tune.estimators.network import Diverged, Training
+from hgss_tune.estimators.process_state import borrowed
 from hgss_tune.execution.jobs import Job, Report, TaskKey
 from hgss_tune.graph import GraphArrays
 from hgss_tune.settings import FeatureNorm, Inputs, TrainSettings
-from hgss_tune.training.allocator import return_freed_memory
-from hgss_tune.training.loop import Diverged, Training
-from hgss_tune.training.memory import graph_bytes
-from hgss_tune.training.process_state import borrowed
-from hgss_tune.training.task import Loaded, Supervision
+from hgss_tune.tasks.task import Loaded, Supervision
 
 # A worker waits on each report, and one loop takes them all.
 _SECONDS_BETWEEN_REPORTS = 2.0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hgss_tune.execution.jobs import Job, JobSource, Report
 from hgss_tune.execution.progress import Progress
-from hgss_tune.runs.activity import Activity, Failure, Running
+from hgss_tune.storage.runs.activity import Activity, Failure, Running
 
 
 class Watched:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
-from hgss_tune.data.dataset import Dataset
+from hgss_tune.datasets.dataset import Dataset
 from hgss_tune.errors import say
 from hgss_tune.execution.hardware import Hardware, Resources
 from hgss_tune.execution.inline import InlineExecutor
@@ -13,11 +13,11 @@ from hgss_tune.execution.packing import Share, share_for
 from hgss_tune.execution.progress import Progress
 from hgss_tune.execution.ray.executor import RayExecutor
 from hgss_tune.execution.watched import Watched
-from hgss_tune.runs import activity
-from hgss_tune.runs.activity import Stage
-from hgss_tune.runs.folder import RunFolder
-from hgss_tune.runs.record import RunRecord, Study
 from hgss_tune.settings import Value
+from hgss_tune.storage.runs import activity
+from hgss_tune.storage.runs.activity import Stage
+from hgss_tune.storage.runs.folder import RunFolder
+from hgss_tune.storage.runs.record import RunRecord, Study
 
 
 def new_executor(resources: Resources) -> Executor:

@@ -100,7 +100,7 @@ class Method(nn.Module, ABC):
     warmup_epochs: int = 0
     """Epochs before its penalty or own mechanism sets in. They count like any others."""
     untraced_work: float = 0.0
-    """What an epoch does outside torch, in the units of `training/work.py`."""
+    """What an epoch does outside torch, in the units of `estimators/work.py`."""
 
     def __init__(
         self,

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hgss_tune.backbones import backbone_named
-from hgss_tune.data.dataset import Dataset
+from hgss_tune.datasets.dataset import Dataset
+from hgss_tune.estimators.config import RunConfig
+from hgss_tune.estimators.portability import is_tied
 from hgss_tune.methods import method_named
 from hgss_tune.methods.base import Weights
-from hgss_tune.models import contents, home
+from hgss_tune.models import contents, training_graph
 from hgss_tune.models.fitted import SAMPLE, FittedModel, split_name
 from hgss_tune.models.record import Home, Inputs, Member, ModelRecord
-from hgss_tune.training.config import RunConfig
-from hgss_tune.training.portability import is_tied
-from hgss_tune.training.task import Supervision
+from hgss_tune.tasks.task import Supervision
 
 
 class Trained(NamedTuple):
@@ -43,7 +43,7 @@ def assembled(
         for part, scaling in graph.training.scalings(*how).items()
     }
     if not dataset.inductive:
-        arrays[SAMPLE] = home.edge_sample(graph.adjacency)
+        arrays[SAMPLE] = training_graph.edge_sample(graph.adjacency)
         for split, own in known.items():
             rows = own.train_nodes, own.train_labels, own.environments
             arrays[split_name(split)] = np.stack([row for row in rows if row is not None])
@@ -58,7 +58,7 @@ def assembled(
             name=dataset.name,
             fingerprint=dataset.fingerprint,
             nodes=graph.num_nodes,
-            edges=home.edge_digest(graph.adjacency),
+            edges=training_graph.edge_digest(graph.adjacency),
             inductive=dataset.inductive,
             environments=0 if first.environments is None else int(first.environments.max()) + 1,
         ),

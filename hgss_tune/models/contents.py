@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgss_tune.data.columns import Categories
 from hgss_tune.errors import quoted
+from hgss_tune.ingest.columns import Categories
 from hgss_tune.models.fitted import SAMPLE, FittedModel, split_name
 from hgss_tune.models.inputs import NewGraph
 from hgss_tune.models.record import Member

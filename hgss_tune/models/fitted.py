@@ -9,21 +9,21 @@ import torch
 
 from hgss_tune.backbones import BACKBONES, backbone_named
 from hgss_tune.errors import InputError, say
+from hgss_tune.estimators.config import RunConfig, as_stored
+from hgss_tune.estimators.network import build_method
+from hgss_tune.estimators.portability import has_weights_per_node
+from hgss_tune.estimators.process_state import borrowed, seed_generators
 from hgss_tune.graph import Graph, GraphArrays
 from hgss_tune.graph.features import Scaling
 from hgss_tune.graph.patterns import blank_patterns
 from hgss_tune.methods.base import Method, Weights
 from hgss_tune.methods.boosting import Boosting
-from hgss_tune.models import home
-from hgss_tune.models.home import Overlap
+from hgss_tune.models import training_graph
 from hgss_tune.models.inputs import NewGraph
 from hgss_tune.models.record import Member, ModelRecord
+from hgss_tune.models.training_graph import Overlap
 from hgss_tune.settings import shared_values
-from hgss_tune.training.config import RunConfig, as_stored
-from hgss_tune.training.loop import build_method
-from hgss_tune.training.portability import has_weights_per_node
-from hgss_tune.training.process_state import borrowed, seed_generators
-from hgss_tune.training.task import Supervision, Task
+from hgss_tune.tasks.task import Supervision, Task
 
 SAMPLE = "edge sample"
 
@@ -54,7 +54,7 @@ class FittedModel:
         self._check(new, overlap)
         order = overlap.places if overlap.same else np.arange(arrays.num_nodes)
         if (order != np.arange(len(order))).any():  # as in training, so that it rounds alike
-            ordered = home.reordered(arrays.adjacency, order)
+            ordered = training_graph.reordered(arrays.adjacency, order)
             arrays = GraphArrays(ordered, arrays.features[order], arrays.directed)
             overlap = Overlap(np.arange(len(order)), True)
         total = np.zeros((arrays.num_nodes, len(self.record.classes)))
@@ -70,7 +70,7 @@ class FittedModel:
             return Overlap(np.empty(0, np.int64), False)
         ids = self.node_ids or [*map(str, range(own.nodes))]
         sample = self.arrays.get(SAMPLE, np.empty((2, 0), np.int32))
-        return home.overlap(ids, own.edges, sample, new.ids, new.arrays.adjacency)
+        return training_graph.overlap(ids, own.edges, sample, new.ids, new.arrays.adjacency)
 
     def _check(self, new: NewGraph, overlap: Overlap) -> None:
         for member in self.record.members:

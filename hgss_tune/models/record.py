@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hgss_tune.data.columns import Column, Headings
+from hgss_tune.ingest.columns import Column, Headings
 from hgss_tune.settings import Value
 
 # Format 2 leaves out the edges, and the rows of a split, that no member reads.

@@ -1,1 +1,1 @@
-"""What may be searched: ranges, the user's overrides, and the plugins that add to them."""
+"""What may be searched: the built-in ranges, and the user's overrides."""

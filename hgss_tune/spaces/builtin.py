@@ -7,13 +7,12 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 import search_spaces
-from hgss_tune.data.library import dataset_traits
+from hgss_tune.estimators.config import RunConfig
 from hgss_tune.settings import Value
 from hgss_tune.spaces import overrides
 from hgss_tune.spaces.ranges import Range
 from hgss_tune.spaces.scopes import AUTO
 from hgss_tune.toml_files import read_toml, validated
-from hgss_tune.training.config import RunConfig
 
 FOLDER = Path(search_spaces.__file__).parent
 
@@ -36,9 +35,8 @@ class Presets(BaseModel):
     ranges: dict[str, Any] = {}
 
 
-def presets_for(dataset: str, traits: Sequence[str] | None = None) -> Presets:
-    """Those of each kind of task that it is, and then its own. A path's traits must be given."""
-    traits = dataset_traits(dataset) if traits is None else traits
+def presets_for(dataset: str, traits: Sequence[str]) -> Presets:
+    """Those of each kind of task that it is, and then its own."""
     paths = [FOLDER / "tasks" / f"{trait}.toml" for trait in traits]
     paths += [path for path in (FOLDER / "datasets").glob("*.toml") if path.stem == dataset]
     content: dict[str, Any] = {}

@@ -9,10 +9,10 @@ from pydantic.fields import FieldInfo
 
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.errors import InputError, unknown
+from hgss_tune.estimators.config import declarations
 from hgss_tune.settings import Value
 from hgss_tune.spaces.ranges import Choices, Interval, Range
 from hgss_tune.spaces.scopes import AUTO, NAME
-from hgss_tune.training.config import declarations
 
 _FORMS = "a value, a list of choices, or { low = …, high = …, log = true or false }"
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}

@@ -4,16 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.cells import GROUP_NAMES, benchmarks_of
-from analysis.options import Options
-from analysis.results import FinalRun, StudyResult
-from hgss_tune.data.holdout import LOTS
-from hgss_tune.data.library import open_dataset
-from hgss_tune.runs.finals import Candidate, Choice, Rerun, RerunResult
-from hgss_tune.runs.folder import RunFolder
-from hgss_tune.runs.journal import Trial, ranked
-from hgss_tune.runs.record import DatasetRecord, Launch, RunRecord, Study, StudyKey
+from analysis.statistics.cells import GROUP_NAMES, benchmarks_of
+from analysis.statistics.options import Options
+from analysis.statistics.results import FinalRun, StudyResult
+from hgss_tune.datasets.holdout import LOTS
 from hgss_tune.spaces.ranges import Choices, Interval
+from hgss_tune.storage.graphs.library import open_dataset
+from hgss_tune.storage.runs.finals import Candidate, Choice, Rerun, RerunResult
+from hgss_tune.storage.runs.folder import RunFolder
+from hgss_tune.storage.runs.journal import Trial, ranked
+from hgss_tune.storage.runs.record import DatasetRecord, Launch, RunRecord, Study, StudyKey
 
 RANGES = {
     "optim.lr": Interval(low=1e-4, high=1e-2, log=True),

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from analysis.replay import make_replay, shipped_configurations
+from analysis.selection.replay import make_replay, shipped_configurations
 from benchmarks.commands import ROOT
-from hgss_tune.search.request import make_request, saved_studies
-from hgss_tune.search.wanted import wanted_studies
-from hgss_tune.training.config import RunConfig, as_stored
+from hgss_tune.estimators.config import RunConfig, as_stored
+from hgss_tune.tuning.request import make_request, saved_studies
+from hgss_tune.tuning.requested_studies import wanted_studies
 from tests.commands import call
 
 

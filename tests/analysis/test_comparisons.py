@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from analysis.cells import benchmarks_of
-from analysis.comparisons import comparisons, controls, variant_differences
-from analysis.outlook import seeds_to_settle, smallest_gains
-from analysis.verdicts import verdicts
-from hgss_tune.data.splits import Part
+from analysis.report.verdicts import verdicts
+from analysis.statistics.cells import benchmarks_of
+from analysis.statistics.comparisons import comparisons, controls, variant_differences
+from analysis.statistics.power import seeds_to_settle, smallest_gains
+from hgss_tune.tasks.splits import Part
 from tests.analysis.made_up import ample_graph, benchmark_of, final_run, small_graph, study_result
 
 ERM = (70, 72, 74, 76, 78)

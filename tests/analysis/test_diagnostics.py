@@ -1,7 +1,7 @@
 import pytest
 
-from analysis.diagnostics import diagnostics
-from analysis.hints import hints
+from analysis.report.diagnostics import diagnostics
+from analysis.report.hints import hints
 from hgss_tune.spaces.ranges import Choices, Interval
 from tests.analysis.made_up import RANGES, benchmark_of, final_run, study_result, trial
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.ensembles import PICKS, good_trials, greedy_weights
+from analysis.selection.ensembles import PICKS, good_trials, greedy_weights
 from hgss_tune import api
 from tests.analysis.made_up import trial
 from tests.commands import call, write_npz

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from analysis.cells import benchmarks_of
-from analysis.figures import KINDS, pictures
-from analysis.figures.canvas import few_enough
-from analysis.figures.search import importances
+from analysis.report.figures import KINDS, pictures
+from analysis.report.figures.canvas import few_enough
+from analysis.report.figures.search import importances
+from analysis.statistics.cells import benchmarks_of
 from tests.analysis.made_up import benchmark_of, searched_result, study_result, trial
 
 pytestmark = pytest.mark.figures

@@ -1,7 +1,7 @@
 import subprocess
 
-from analysis.formats.latex import latex
-from analysis.table import Section, Table
+from analysis.report.document import Section, Table
+from analysis.report.formats.latex import latex
 
 
 def test_any_character_compiles_with_plain_pdflatex(program, tmp_path):

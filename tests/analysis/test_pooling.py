@@ -1,12 +1,12 @@
 import pytest
 
-from analysis.cells import benchmarks_of
-from analysis.figures import KINDS
-from analysis.kinship import families
-from analysis.pooling import across_graphs
-from analysis.report import write_report
+from analysis.report.contents import write_report
+from analysis.report.figures import KINDS
+from analysis.statistics.cells import benchmarks_of
+from analysis.statistics.pooling import across_graphs
+from analysis.statistics.shared_nodes import families
 from hgss_tune.api import Results
-from hgss_tune.data.library import open_dataset
+from hgss_tune.storage.graphs.library import open_dataset
 from tests.analysis.made_up import ample_graph, final_run, study_result
 
 NOISE = (-2, -1, 0, 1, 2)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import mutual_info_score
 
-from analysis.tables.environments import agreement
+from analysis.report.tables.environments import agreement
 from hgss_tune import api
 from tests.commands import call, write_npz
 

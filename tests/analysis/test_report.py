@@ -12,8 +12,8 @@ import sys
 import pytest
 from markdown_it import MarkdownIt
 
-from analysis.figures import KINDS
-from analysis.report import write_report
+from analysis.report.contents import write_report
+from analysis.report.figures import KINDS
 from hgss_tune.api import Results
 from tests.analysis.made_up import final_run, searched_result, study_result, trial
 

@@ -4,8 +4,8 @@ import csv
 import re
 from pathlib import Path
 
-from hgss_tune.search.request import make_request, saved_studies
-from hgss_tune.search.wanted import wanted_studies
+from hgss_tune.tuning.request import make_request, saved_studies
+from hgss_tune.tuning.requested_studies import wanted_studies
 from tests.analysis.made_up import write_graph
 from tests.commands import call
 

@@ -1,11 +1,11 @@
 import pytest
 
-from analysis.final_runs import planned
-from hgss_tune.runs.finals import RerunResult
-from hgss_tune.runs.folder import RunFolder
-from hgss_tune.runs.journal import Trial
-from hgss_tune.runs.record import DatasetRecord, RunRecord, Study, StudyKey, Sweep
+from analysis.selection.final_runs import planned
 from hgss_tune.spaces.ranges import Choices
+from hgss_tune.storage.runs.finals import RerunResult
+from hgss_tune.storage.runs.folder import RunFolder
+from hgss_tune.storage.runs.journal import Trial
+from hgss_tune.storage.runs.record import DatasetRecord, RunRecord, Study, StudyKey, Sweep
 
 DATASET = DatasetRecord(fingerprint="f", metric="accuracy", num_splits=3, catalogued=False)
 WIDTH, ENVS, WEIGHT = "backbone.hidden", "method.num_envs", "method.penalty_weight"

@@ -1,19 +1,19 @@
 import numpy as np
 import pytest
 
-from analysis.cells import benchmarks_of
-from analysis.published import all_quotes
-from analysis.table import Best
-from analysis.tables import fairness
-from analysis.tables.graphs import graph_table
-from analysis.tables.scores import score_table
-from analysis.tables.timing import timing_table
+from analysis.report.document import Best
+from analysis.report.published import all_quotes
+from analysis.report.tables import fairness
+from analysis.report.tables.graphs import graph_table
+from analysis.report.tables.scores import score_table
+from analysis.report.tables.timing import timing_table
+from analysis.statistics.cells import benchmarks_of
 from hgss_tune.backbones import BACKBONES
-from hgss_tune.data.catalogue import CATALOGUE
-from hgss_tune.data.holdout import Holdout
+from hgss_tune.datasets.catalogue import CATALOGUE
+from hgss_tune.datasets.holdout import Holdout
 from hgss_tune.methods import METHODS
-from hgss_tune.runs.record import WarmStart
 from hgss_tune.spaces.ranges import Choices
+from hgss_tune.storage.runs.record import WarmStart
 from tests.analysis.made_up import RANGES, benchmark_of, final_run, study_result, trial
 
 

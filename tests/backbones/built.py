@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from hgss_tune.backbones import BACKBONES
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests import literal
 from tests.graphs import assert_same_function, in_double
 

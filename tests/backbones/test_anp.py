@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests import literal
 from tests.graphs import assert_same_function, in_double, training
 from tests.literal import float64  # noqa: F401

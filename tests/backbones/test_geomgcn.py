@@ -13,7 +13,7 @@ from tests.backbones.built import (  # noqa: F401
     small_graph,
 )
 from tests.commands import call
-from tests.data.files import write_npz
+from tests.files import write_npz
 from tests.literal import float64  # noqa: F401
 
 

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests import literal
 from tests.backbones.built import GRAPHS, assert_logits, built, drop, marked_dropout, small_graph  # noqa: F401
 from tests.literal import float64  # noqa: F401

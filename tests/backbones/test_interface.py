@@ -11,9 +11,9 @@ import scipy.sparse as sp
 import torch
 
 from hgss_tune.backbones import BACKBONES
+from hgss_tune.estimators.config import RunConfig
 from hgss_tune.graph import Graph
 from hgss_tune.graph.sparse import SparseOperator
-from hgss_tune.training.config import RunConfig
 from tests.backbones.built import CLASSES, GRAPHS, ROWS, built, small_graph
 from tests.graphs import assert_same_function
 from tests.literal import float64  # noqa: F401

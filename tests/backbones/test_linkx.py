@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch_geometric.nn import LINKX
 
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests import literal
 from tests.graphs import assert_same_function, in_double, training
 from tests.literal import float64, reordered_products  # noqa: F401

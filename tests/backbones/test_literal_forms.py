@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from hgss_tune.backbones.gat import attend
 from hgss_tune.backbones.parts.layers import dropped_features
 from hgss_tune.graph.features import load_features
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests import literal
 from tests.backbones.built import GRAPHS, assert_logits, built, small_graph
 from tests.graphs import assert_same_function, dense, training

@@ -1,6 +1,6 @@
 import pytest
 
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests import literal
 from tests.graphs import assert_same_function, in_double, training
 from tests.literal import float64  # noqa: F401

@@ -13,8 +13,8 @@ from benchmarks.commands import finished_trials
 from hgss_tune.backbones.trees import _directions
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
 from hgss_tune.methods.boosting import label_shares
-from hgss_tune.training.task import Supervision, Task
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.task import Supervision, Task
+from hgss_tune.tasks.toy import toy_task
 from tests.commands import EXECUTORS, call
 from tests.graphs import training
 

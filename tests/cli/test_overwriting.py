@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from hgss_tune.api import InputError, search
-from hgss_tune.runs.overwriting import check_predictions, check_report
+from hgss_tune.api.overwriting import check_predictions, check_report
 from tests.commands import call, write_npz
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -116,7 +116,7 @@ def test_inputs_may_lie_in_the_output_folder_and_a_copy_may_be_given_back():
 
 
 def test_a_report_replaces_no_file_of_the_users_under_any_of_its_names(run):
-    from analysis.figures import KINDS
+    from analysis.report.figures import KINDS
 
     names = [path.relative_to(run / "report") for path in (run / "report").rglob("*.*")]
     for name in (name for name in names if name.parent.name != "best"):

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from benchmarks.commands import ROOT, finished_trials
-from hgss_tune.data.library import open_dataset
 from hgss_tune.execution.hardware import Resources
 from hgss_tune.execution.jobs import Job, TaskKey, Workload
 from hgss_tune.execution.packing import Share
 from hgss_tune.execution.workers import new_executor
-from hgss_tune.spaces import plugins
+from hgss_tune.plugins import registry
+from hgss_tune.storage.graphs.library import open_dataset
 from tests.commands import EXECUTORS, call
 
 pytestmark = pytest.mark.usefixtures("registries")
@@ -50,8 +50,8 @@ def job(method="faulty", epochs=6, seed=0, rungs=(), predict=False, **own):
 
 
 def run(executor, source, **options):
-    plugins.load_files([Path(__file__).parents[1] / "fixtures/faulty.py"])
-    plugins.load_files([ROOT / "benchmarks/sleeper.py"])
+    registry.load_files([Path(__file__).parents[1] / "fixtures/faulty.py"])
+    registry.load_files([ROOT / "benchmarks/sleeper.py"])
     demo = open_dataset("demo")
     workload = Workload({"demo": demo.graph}, {TASK: demo.supervision(0)}, {"demo": Share(0, 1, 1)})
     with closing(new_executor(Resources(executor=executor, cpus=1, gpus=0))) as chosen:

@@ -16,7 +16,7 @@ from hgss_tune.execution.machine import Node, this_node
 from hgss_tune.execution.packing import share_for
 from hgss_tune.execution.trainer import Trainer
 from hgss_tune.graph import sparse
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests.commands import call
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="they stand in for a driver")

@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from hgss_tune.data.library import open_dataset
 from hgss_tune.errors import InputError
 from hgss_tune.execution.hardware import GB, Node, Resources, hardware_of
 from hgss_tune.execution.packing import Share
 from hgss_tune.execution.workers import dataset_shares
 from hgss_tune.graph import GraphArrays
-from hgss_tune.search.plan import new_studies
-from hgss_tune.search.request import Request
-from hgss_tune.search.wanted import wanted_studies
-from hgss_tune.search.widths import fitted
-from hgss_tune.training.task import Supervision
+from hgss_tune.storage.graphs.library import open_dataset
+from hgss_tune.tasks.task import Supervision
+from hgss_tune.tuning.plan import new_studies
+from hgss_tune.tuning.request import Request
+from hgss_tune.tuning.requested_studies import wanted_studies
+from hgss_tune.tuning.widths import fitted
 from tests.commands import write_npz
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from hgss_tune.data.library import open_dataset
 from hgss_tune.graph import GraphArrays, patterns
-from hgss_tune.training.toy import toy_task
+from hgss_tune.storage.graphs.library import open_dataset
+from hgss_tune.tasks.toy import toy_task
 from tests import literal
 
 

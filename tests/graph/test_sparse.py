@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from benchmarks.gpu import cpu_peak
 from hgss_tune.graph import sparse
 from hgss_tune.graph.sparse import SparseOperator, recurring_rows
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests.graphs import assert_same_function, dense
 
 CPU = torch.device("cpu")

@@ -9,9 +9,9 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hgss_tune.data.library import open_dataset
 from hgss_tune.graph import Graph, summary
-from hgss_tune.training.toy import toy_task
+from hgss_tune.storage.graphs.library import open_dataset
+from hgss_tune.tasks.toy import toy_task
 from tests.commands import call, write_npz
 from tests.graphs import dense
 from tests.tables import accounts, imported

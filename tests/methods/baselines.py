@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 
 from hgss_tune.graph import Graph, GraphArrays
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests.graphs import training
 
 on_both_backbones = pytest.mark.parametrize("backbone", ["linkx", "glognn++"])

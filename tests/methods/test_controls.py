@@ -4,12 +4,12 @@ import pytest
 import torch
 
 from hgss_tune.backbones import BACKBONES
+from hgss_tune.estimators.config import RunConfig
+from hgss_tune.estimators.network import Training
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import descend
 from hgss_tune.methods.parts.losses import risk_mean_and_variance
-from hgss_tune.training.config import RunConfig
-from hgss_tune.training.loop import Training
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests.pairs import NETWORKS, short_training
 
 CONTROLLED = [name for name, method in METHODS.items() if method.control]

@@ -11,7 +11,7 @@ from hgss_tune.graph import Graph
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.parts.editors import other_nodes
 from hgss_tune.methods.parts.edits import CandidateEdges
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests.graphs import dense
 from tests.literal import matrices
 from tests.pairs import NETWORKS

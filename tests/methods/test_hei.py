@@ -2,11 +2,11 @@ import statistics
 
 import torch
 
-from hgss_tune.data.holdout import Holdout
-from hgss_tune.data.library import open_dataset
+from hgss_tune.datasets.holdout import Holdout
 from hgss_tune.graph import Graph
-from hgss_tune.training.task import Task
-from hgss_tune.training.toy import toy_task
+from hgss_tune.storage.graphs.library import open_dataset
+from hgss_tune.tasks.task import Task
+from hgss_tune.tasks.toy import toy_task
 from tests.graphs import training
 
 DEMO = {"backbone.hidden": 16, "optim.lr": 0.01, "train.patience": 200}

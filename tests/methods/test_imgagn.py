@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 
 from hgss_tune.methods.baselines.imgagn import feature_rows
-from hgss_tune.training.task import Task
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.task import Task
+from hgss_tune.tasks.toy import toy_task
 from tests.graphs import dense
 from tests.literal import matrices
 from tests.methods.baselines import assert_descends, build, embed, graph_of

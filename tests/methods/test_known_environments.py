@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from hgss_tune.methods import METHODS
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests.commands import call
 from tests.graphs import training
 from tests.methods.baselines import assert_descends, build, embed, losses, step

@@ -1,7 +1,7 @@
 import torch
 import torch.nn.functional as F
 
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests.graphs import assert_same_function, training
 from tests.literal import matrices
 from tests.methods.baselines import assert_descends, build, gcn_matrix, pagerank_matrix, step

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from hgss_tune.backbones.parts.heads import Head, LinearHead
-from hgss_tune.training.toy import toy_task
+from hgss_tune.tasks.toy import toy_task
 from tests import literal
 from tests.graphs import in_double, training
 from tests.literal import float64, reordered_products  # noqa: F401

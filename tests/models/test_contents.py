@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from hgss_tune.api import Fidelity, load_model, register, search
-from hgss_tune.data.library import open_dataset
 from hgss_tune.methods.erm import Erm
 from hgss_tune.models import folder
+from hgss_tune.storage.graphs.library import open_dataset
 from tests.commands import call
 from tests.saved_models import arrays_in, kept
 

@@ -9,7 +9,7 @@ import torch
 from torch_geometric.data import Data
 
 from hgss_tune.api import InputError, load_model, register_pyg, search
-from hgss_tune.data.library import open_dataset
+from hgss_tune.storage.graphs.library import open_dataset
 from tests.commands import call
 from tests.pyg_data import made_data
 

@@ -11,14 +11,14 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from hgss_tune.errors import InputError, RunError
+from hgss_tune.estimators.memory import graph_bytes
 from hgss_tune.execution.dispatch import Attempt, Dispatcher
 from hgss_tune.execution.hardware import Hardware, Resources, hardware_of, local_hardware
 from hgss_tune.execution.health import Finding
 from hgss_tune.execution.jobs import JobSource, Report, Workload
 from hgss_tune.execution.ray.child import Child
 from hgss_tune.importable import ROOT
-from hgss_tune.spaces import plugins
-from hgss_tune.training.memory import graph_bytes
+from hgss_tune.plugins import registry
 
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -53,7 +53,7 @@ class RayExecutor:
     def run(self, source: JobSource, workload: Workload, deadline: float = math.inf) -> None:
         hardware = self.hardware
         desk = _Desk(Dispatcher(source, workload.shares, hardware.gpus))
-        code = plugins.SOURCES, plugins.packed(workload.components)
+        code = registry.SOURCES, registry.packed(workload.components)
         try:
             child = self._joined() if self._resources.address else self._private(workload, deadline)
             orders = workload, *code, hardware.device, self._scratch

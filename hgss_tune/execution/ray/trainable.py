@@ -10,10 +10,10 @@ import ray
 from ray import tune
 
 from hgss_tune.errors import InputError
+from hgss_tune.estimators.allocator import keep_freed_memory
 from hgss_tune.execution.jobs import Report, TaskKey
 from hgss_tune.execution.trainer import Trainer, free_memory
-from hgss_tune.spaces import plugins
-from hgss_tune.training.allocator import keep_freed_memory
+from hgss_tune.plugins import registry
 
 _trainer: Trainer | None = None
 """Outlives a job, since Tune reuses the worker."""
@@ -45,8 +45,8 @@ def train_job(config: dict[str, Any], shipment: Shipment) -> None:
 
 def _new_trainer(shipment: Shipment) -> Trainer:
     for name, source in shipment.plugin_files.items():
-        plugins.load(name, source)
-    plugins.unpack(shipment.packed_plugins)
+        registry.load(name, source)
+    registry.unpack(shipment.packed_plugins)
     keep_freed_memory()
     gc.freeze()  # or every collection would walk through all of torch
     gpus = ",".join(map(str, ray.get_gpu_ids()))

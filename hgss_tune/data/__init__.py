@@ -1,1 +1,0 @@
-"""Datasets: from files to label-free graphs, tasks and the held-out test labels."""

@@ -1,0 +1,21 @@
+"""OGB's arxiv.zip, labelled by year as in the LINKX benchmark."""
+
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+
+from hgss_tune.ingest.arrays import reading
+from hgss_tune.ingest.raw import RawGraph, year_classes
+
+
+def read_arxiv_year(path: Path) -> RawGraph:
+    with reading(path, "OGB's arxiv.zip"), ZipFile(path) as archive:
+
+        def table(name: str, dtype: type) -> np.ndarray:
+            with archive.open(f"arxiv/raw/{name}.csv.gz") as file:
+                return pd.read_csv(file, header=None, compression="gzip", dtype=dtype).to_numpy()
+
+        labels = year_classes(table("node_year", np.int64).ravel())
+        return RawGraph(table("edge", np.int64).T, table("node-feat", np.float32), labels)

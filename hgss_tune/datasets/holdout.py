@@ -1,0 +1,130 @@
+"""The only reader of test labels: groups of test nodes, and their scores."""
+
+import math
+from functools import cached_property
+from statistics import fmean
+
+import numpy as np
+import torch
+
+from hgss_tune.datasets import cache
+from hgss_tune.datasets.dataset import Dataset
+from hgss_tune.datasets.shifts import homophily_halves
+from hgss_tune.tasks.homophily import node_homophily
+from hgss_tune.tasks.metrics import ACCURACY, score
+from hgss_tune.tasks.splits import Part
+
+WORST, UNTOUCHED = "worst", "untouched"
+LOTS = 100
+"""The nodes are dealt into this many, and resampling leaves out one at a time."""
+
+_FIFTHS = (0.2, 0.4, 0.6, 0.8)
+
+
+def group_metric(group: str, metric: str) -> str:
+    """The nodes of one class are scored by the share of them that is found, whatever the metric."""
+    return ACCURACY.name if group.startswith("class:") else metric
+
+
+class Holdout:
+    def __init__(self, dataset: Dataset, shift: str = "none") -> None:
+        self.dataset, self._shift = dataset.under(shift), shift
+        self.primary_group = {"hom-high": "low", "hom-low": "high"}.get(shift, "full")
+        """The test nodes of interest: after training on one half, the other half."""
+        self.labels = cache.map_array(dataset.folder / cache.TEST_LABELS).astype(np.int64)
+        """Of all nodes; -1 is unlabelled."""
+
+    @cached_property
+    def homophily(self) -> np.ndarray:
+        """Of all nodes; NaN where the node, or each of its neighbours, is unlabelled."""
+        return node_homophily(self.dataset.graph.undirected_adjacency(), self.labels)
+
+    @property
+    def graph_groups(self) -> dict[str, str]:
+        """From each test graph's name to its group, in a task that has such graphs."""
+        graphs = self.dataset.test_graphs
+        return {name: f"graph:{name}" for name in graphs.names} if graphs else {}
+
+    def test_nodes(self, split: int) -> np.ndarray:
+        return self.dataset.nodes(split, Part.TEST)
+
+    def groups(self, split: int, tuning_split: int | None = None) -> dict[str, np.ndarray]:
+        """Node indices by group; some may be empty. The settings were chosen on `tuning_split`."""
+        test = self.test_nodes(split)
+        high, low = homophily_halves(test, self.homophily)
+        groups = {"full": test, "high": high, "low": low}
+        if tuning_split is not None:
+            tuned = self.dataset.supervision(tuning_split, self._shift, ACCURACY.name)
+            groups["unseen"] = np.setdiff1d(test, tuned.val_nodes)
+            touched = np.concatenate([tuned.train_nodes, tuned.val_nodes])
+            groups[UNTOUCHED] = np.setdiff1d(groups[self.primary_group], touched)
+
+        defined, degree = np.union1d(high, low), self.dataset.degree[test]
+        # Nodes of equal degree share a quintile, so quintiles differ in size.
+        quintiles = np.quantile(degree, _FIFTHS) if len(test) else np.empty(0)
+        breakdowns = {
+            "homophily": (defined, np.digitize(self.homophily[defined], _FIFTHS), 5),
+            "class": (test, self.labels[test], self.dataset.num_classes),
+            "degree": (test, np.searchsorted(quintiles, degree), 5),
+        }
+        for name, (nodes, bins, count) in breakdowns.items():
+            groups |= {f"{name}:{index}": nodes[bins == index] for index in range(count)}
+        if graphs := self.dataset.test_graphs:
+            codes = graphs.codes[test]
+            groups |= {own: test[codes == n] for n, own in enumerate(self.graph_groups.values())}
+            groups[WORST] = test
+        return groups
+
+    def sizes(self, split: int, tuning_split: int | None = None) -> dict[str, int]:
+        return {name: len(nodes) for name, nodes in self.groups(split, tuning_split).items()}
+
+    def scores(
+        self, logits: np.ndarray, split: int, metric: str, tuning_split: int | None = None
+    ) -> dict[str, float]:
+        """In percent, from the logits of all nodes, for each group where the score is defined.
+
+        Each test graph is scored by itself, and a group's score is their mean.
+        """
+        logits, scores = self.dataset.widened(logits, -np.inf), {}
+        for name, nodes in self.groups(split, tuning_split).items():
+            found = (
+                self._score(logits, own, group_metric(name, metric))
+                for own in self._by_graph(nodes)
+            )
+            if defined := [value for value in found if math.isfinite(value)]:
+                scores[name] = min(defined) if name == WORST else fmean(defined)
+        return scores
+
+    def resampled(
+        self, logits: np.ndarray, split: int, metric: str, tuning_split: int
+    ) -> tuple[float, ...]:
+        """The score of the untouched nodes without each lot: a jackknife, for any metric.
+
+        A node is in the same lot in every run. If the score hangs on one lot, there are none.
+        """
+        logits, by_graph = self.dataset.widened(logits, -np.inf), []
+        for nodes in self._by_graph(self.groups(split, tuning_split)[UNTOUCHED]):
+            scores, lots = np.full(LOTS, self._score(logits, nodes, metric)), self._lots[nodes]
+            if math.isfinite(scores[0]):
+                for lot in np.unique(lots):
+                    scores[lot] = self._score(logits, nodes[lots != lot], metric)
+                by_graph.append(scores)
+        sound = by_graph and np.isfinite(by_graph).all()
+        return tuple(np.mean(by_graph, axis=0).tolist()) if sound else ()
+
+    @cached_property
+    def _lots(self) -> np.ndarray:
+        return np.random.RandomState(0).permutation(len(self.labels)) % LOTS
+
+    @cached_property
+    def _positive(self) -> int:
+        return self.dataset.positive
+
+    def _by_graph(self, nodes: np.ndarray) -> list[np.ndarray]:
+        graphs = self.dataset.test_graphs
+        codes = graphs.codes[nodes] if graphs else np.zeros(len(nodes), bool)
+        return [nodes[codes == code] for code in np.unique(codes)]
+
+    def _score(self, logits: np.ndarray, nodes: np.ndarray, metric: str) -> float:
+        own, labels = torch.from_numpy(logits[nodes]), torch.from_numpy(self.labels[nodes])
+        return score(metric, own, labels, self._positive).item()

@@ -1,0 +1,148 @@
+"""From a raw graph to memory-mappable arrays, stored under their fingerprint."""
+
+import hashlib
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from hgss_tune.datasets import cache, stored_graph
+from hgss_tune.datasets.shifts import homophily_halves
+from hgss_tune.graph import GraphArrays, Stage, adjacency_from_edges
+from hgss_tune.graph.features import compact
+from hgss_tune.graph.patterns import neighbour_patterns
+from hgss_tune.ingest.raw import RawGraph, Subgraph
+from hgss_tune.tasks.homophily import node_homophily
+from hgss_tune.tasks.splits import UNLABELLED, Part, seeded_splits, split_files
+
+_HASHED_ROWS = 2**14
+
+
+class Content(NamedTuple):
+    """All that a fingerprint covers."""
+
+    graph: GraphArrays
+    labels: np.ndarray
+    splits: np.ndarray
+    names: dict[str, list[str]]
+    codes: dict[str, np.ndarray]
+
+    @classmethod
+    def read(cls, fingerprint: str) -> Self:
+        folder = cache.graph_folder(fingerprint)
+        record = cache.read_record(folder / cache.GRAPH_RECORD)
+        names = cache.read_record(folder / "names.json")
+        return cls(
+            stored_graph.read(folder, record),
+            cache.map_array(folder / cache.TEST_LABELS),
+            cache.map_array(folder / "splits.npy"),
+            {key: values for key, values in names.items() if key != "format"},
+            {key: cache.map_array(folder / f"{key}.npy") for key in record.get("groupings", ())},
+        )
+
+    def fingerprint(self) -> str:
+        """Runs store it, so it can never change for a graph that had one."""
+        graph = self.graph
+        header = [graph.features.shape, len(self.splits), graph.directed, self.names]
+        digest = hashlib.sha256(json.dumps(header).encode())
+
+        def add(matrix: np.ndarray | sp.csr_array) -> None:
+            for start in range(0, matrix.shape[0], _HASHED_ROWS):
+                rows = sp.csr_array(matrix[start : start + _HASHED_ROWS])
+                for own, dtype in ((rows.indptr, "<i8"), (rows.indices, "<i4"), (rows.data, "<f4")):
+                    digest.update(own.astype(dtype).tobytes())
+
+        add(graph.adjacency)
+        add(graph.features)
+        for array in (self.labels.astype("<i2"), self.splits, *self.codes.values()):
+            digest.update(array.tobytes())
+        for nodes, arrays in graph.stages:
+            digest.update(nodes.astype("<i4").tobytes())
+            add(arrays.adjacency)
+        return digest.hexdigest()[:32]
+
+    def store(self, kept: bool = False) -> str:
+        """Unless it is there already. Returns the fingerprint."""
+        fingerprint = self.fingerprint()
+        folder = cache.graph_folder(fingerprint, kept)
+        with cache.missing(folder, lambda: _is_whole(folder)) as missing:
+            if missing:
+                graph = self.graph if self.graph.patterns else _with_patterns(self.graph)
+                cache.write_arrays(folder, {f"{key}.npy": own for key, own in self.codes.items()})
+                _store(folder, graph, self.labels, self.splits, self.names)
+        return fingerprint
+
+
+def prepare(raw: RawGraph, kept: bool = False) -> str:
+    """Store the graph and return its fingerprint. One that is `kept` outlasts the cache."""
+    labels = raw.labels.astype(np.int16)
+    splits = seeded_splits(labels) if raw.splits is None else raw.splits
+    splits = np.where(labels == UNLABELLED, Part.NONE, splits).astype(np.int8)
+    adjacency = adjacency_from_edges(raw.edges[0], raw.edges[1], len(labels), raw.directed)
+    features = compact(raw.features)
+    stages = tuple(_stage(replace(raw, features=features), known) for known in raw.stages)
+    graph = GraphArrays(adjacency, features, raw.directed, stages=stages)
+    groupings = {"environments": raw.environments, "test_graphs": raw.test_graphs}
+    listed = {"node_ids": raw.node_ids, "class_names": raw.class_names}
+    listed |= {key: grouping.names for key, grouping in groupings.items() if grouping}
+    names = {key: list(values) for key, values in listed.items() if values is not None}
+    codes = {key: own.codes.astype("<i4") for key, own in groupings.items() if own}
+    return Content(graph, labels, splits, names, codes).store(kept)
+
+
+def _stage(raw: RawGraph, known: Subgraph) -> Stage:
+    """Even the choice of dense or sparse features is its own: the two round differently."""
+    nodes = np.flatnonzero(known.nodes)
+    ends = (np.cumsum(known.nodes) - 1)[raw.edges[:, known.edges]]
+    adjacency = adjacency_from_edges(ends[0], ends[1], len(nodes), raw.directed)
+    return Stage(nodes, GraphArrays(adjacency, compact(raw.features[nodes]), raw.directed))
+
+
+def _with_patterns(graph: GraphArrays) -> GraphArrays:
+    """Of the whole graph, to describe it, and of the training graph."""
+    training = [Stage(nodes, _with_patterns(arrays)) for nodes, arrays in graph.stages[:1]]
+    return replace(graph, patterns=neighbour_patterns(graph), stages=(*training, *graph.stages[1:]))
+
+
+def _is_whole(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in (cache.GRAPH_RECORD, cache.TEST_LABELS))
+
+
+def _store(
+    folder: Path,
+    graph: GraphArrays,
+    labels: np.ndarray,
+    splits: np.ndarray,
+    names: dict[str, list[str]],
+) -> None:
+    undirected = graph.undirected_adjacency()
+    arrays = {
+        "degree.npy": np.diff(undirected.indptr),
+        **split_files(splits, labels),
+        **_homophily_shifts(splits, node_homophily(undirected, labels)),
+        cache.TEST_LABELS: labels,
+    }
+    cache.write_arrays(folder, arrays)
+    cache.write_record(folder / "names.json", names)
+    classes = int(labels.max()) + 1
+    record = {
+        **stored_graph.write(folder, graph),
+        "classes": classes,
+        "known_classes": int(arrays["known_labels.npy"].max()) + 1 if graph.stages else classes,
+        "splits": len(splits),
+        "groupings": [key for key in ("environments", "test_graphs") if key in names],
+    }
+    cache.write_record(folder / cache.GRAPH_RECORD, record)  # last: it marks the folder as ready
+
+
+def _homophily_shifts(splits: np.ndarray, homophily: np.ndarray) -> dict[str, np.ndarray]:
+    """The nodes that each shift keeps. They depend on test labels, so they are frozen here."""
+    keeps_high, keeps_low = np.zeros((2, *splits.shape), bool)
+    for number, split in enumerate(splits):
+        for part in (Part.TRAIN, Part.VALIDATION):
+            high, low = homophily_halves(np.flatnonzero(split == part), homophily)
+            keeps_high[number, high] = keeps_low[number, low] = True
+    return {"shift.hom-high.npy": keeps_high, "shift.hom-low.npy": keeps_low}

@@ -1,0 +1,1 @@
+"""What a job fits, and what fitting it costs."""

@@ -1,0 +1,1 @@
+"""From a user's tables, arrays or PyG data to one raw graph."""

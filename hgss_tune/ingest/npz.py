@@ -1,0 +1,51 @@
+"""The one-file format of Platonov et al.: features, labels, edges and split masks."""
+
+from pathlib import Path
+
+from numpy.lib.npyio import NpzFile
+
+from hgss_tune.errors import InputError
+from hgss_tune.ingest.arrays import (
+    checked_edges,
+    checked_features,
+    checked_labels,
+    checked_splits,
+    one_per_node,
+    reading,
+)
+from hgss_tune.ingest.columns import Matrix
+from hgss_tune.ingest.raw import RawGraph
+
+_REQUIRED = ("node_features", "node_labels", "edges")
+_MASKS = ("train_masks", "val_masks", "test_masks")
+
+
+def read_npz(path: Path) -> RawGraph:
+    with reading(path, "a NumPy .npz file"), path.open("rb") as file, NpzFile(file) as archive:
+        # A misspelt mask must not pass for a request for seeded splits.
+        has_splits = any(word in key for key in archive for word in ("mask", "train", "split"))
+        needed = _REQUIRED + _MASKS if has_splits else _REQUIRED
+        if missing := [key for key in needed if key not in archive]:
+            raise InputError(
+                f"{path} lacks {', '.join(missing)}. It holds: {', '.join(archive) or 'nothing'}."
+            )
+        arrays = {key: archive[key] for key in needed}
+    values, splits = one_per_node(arrays["node_labels"], f"{path}: node_labels"), None
+    if has_splits:
+        splits, values = checked_splits({key: arrays[key] for key in _MASKS}, values, str(path))
+    labels, class_names = checked_labels(values, f"{path}: node_labels")
+    edges, nodes = arrays["edges"], len(labels)
+    features = checked_features(arrays["node_features"], nodes, f"{path}: node_features")
+    # Nothing is recorded of a file, so a model could not scale another one alike.
+    for place in Matrix.fitted(features).rescaled:
+        raise InputError(
+            f"{path}: node_features, column {place} (from 0): its numbers are too large for their "
+            "differences to survive in 32 bits. Subtract a number near their mean."
+        )
+    return RawGraph(
+        checked_edges(edges.T if edges.shape[-1:] == (2,) else edges, nodes, f"{path}: edges"),
+        features,
+        labels,
+        splits,
+        class_names=class_names,
+    )

@@ -1,0 +1,172 @@
+"""A PyTorch Geometric `Data` as a graph. PyG is slow to import, so its classes go by name here."""
+
+import re
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from hgss_tune.errors import InputError, listed, say
+from hgss_tune.graph.features import FeatureMatrix
+from hgss_tune.ingest.arrays import (
+    checked_edges,
+    checked_features,
+    checked_labels,
+    checked_splits,
+    fitted_matrix,
+    one_per_node,
+)
+from hgss_tune.ingest.raw import RawGraph
+
+_MASKS = ("train_mask", "val_mask", "test_mask")
+_OF_A_SPLIT = re.compile(r"(train|val|test)(?:id|idation)?_(mask|idx|index|indices|ids|nodes)")
+# With what PyG adds to a batch.
+_KNOWN = {"x", "y", "edge_index", "num_nodes", "num_classes", "name", "batch", "ptr"}
+
+
+def is_pyg(given: Any) -> bool:
+    """Whether it is, or lists, anything of PyG's."""
+    items = given if isinstance(given, list | tuple) else [given]
+    return any(
+        kind.__module__.startswith("torch_geometric.")
+        for own in items
+        for kind in type(own).__mro__
+    )
+
+
+def one_graph(given: Any) -> Any:
+    """The `Data` itself, or that of a dataset of one graph."""
+    kinds = {kind.__name__ for kind in type(given).__mro__}
+    several = (
+        "Give one Data. To train on some graphs and test on others, name each with import_graph "
+        "and use `hgss-tune data combine`. To treat them as one graph, use Batch.from_data_list."
+    )
+    if isinstance(given, list | tuple):
+        raise InputError(f"This is a {type(given).__name__} of {len(given):,} graph(s). {several}")
+    if "Dataset" in kinds and hasattr(given, "__len__") and len(given):
+        first = one_graph(given[0])
+        if len(given) > 1:
+            _refuse_graph_labels(first)
+            raise InputError(f"This {type(given).__name__} has {len(given):,} graphs. {several}")
+        return first
+    if "HeteroData" in kinds:
+        raise InputError(
+            "This is a HeteroData, and hgss-tune takes one kind of node and edge. Pick one, as in "
+            "data.node_type_subgraph([KIND]).to_homogeneous(), or merge all by to_homogeneous()."
+        )
+    if "DataLoader" in kinds or not hasattr(given, "edge_index"):
+        raise InputError(f"This is a {type(given).__name__}, not a PyG Data. Give one Data.")
+    return given
+
+
+def edges_and_features(data: Any) -> tuple[np.ndarray, FeatureMatrix]:
+    nodes = _count_nodes(data)
+    edges = _array(data, "edge_index")
+    if edges.shape != (2, 0):
+        edges = checked_edges(edges, nodes, "data.edge_index")
+    if getattr(data, "x", None) is None:
+        say("The Data has no x: every node gets the one feature 1.")
+        return edges, np.ones((nodes, 1), np.float32)
+    return edges, checked_features(_array(data, "x"), nodes, "data.x")
+
+
+def read_data(given: Any, directed: bool) -> RawGraph:
+    data = one_graph(given)
+    _refuse_graph_labels(data)
+    values, splits = one_per_node(_array(data, "y"), "data.y"), None
+    edges, features = edges_and_features(data)
+    nodes = features.shape[0]
+    if len(values) != nodes:
+        raise InputError(f"data.y has {len(values):,} labels, and data.x has {nodes:,} rows.")
+    checked_edges(edges, nodes, "data.edge_index")  # training needs some
+    keys = [key for key in _keys(data) if key not in _KNOWN]
+    if masks := _masks(data, keys, nodes):
+        splits, values = checked_splits(masks, values, "data")
+    labels, class_names = checked_labels(values, "data.y")
+    if unused := [f"data.{key}" for key in sorted(keys) if key not in masks]:
+        say(
+            f"{'Warning: not' if getattr(data, 'x', None) is None else 'Not'} used: "
+            f"{listed(unused, 50)}. Only data.x holds features, so put a node's attributes there "
+            "(from_networkx has group_node_attrs). Edges have no weights or features here."
+        )
+    column = fitted_matrix(features, "data.x")
+    encoded = column.encode(features)
+    return RawGraph(edges, encoded, labels, splits, directed, None, class_names, [column])
+
+
+def _masks(data: Any, keys: list[str], nodes: int) -> dict[str, np.ndarray]:
+    """By attribute: those of training, validation and test, or none if it has no split."""
+    matches = sorted(filter(None, map(_OF_A_SPLIT.fullmatch, keys)), key=lambda m: m[2] == "mask")
+    given = {f"{match[1]}_mask": match[0] for match in matches}
+    if not given:
+        for key in (key for key in keys if re.search("(^|_)(train|split)s?(_|$)", key)):
+            raise InputError(
+                f"data.{key} looks like a split. Give it as {', '.join(_MASKS)}, or delete it for "
+                "seeded splits."
+            )
+        return {}
+    names = [given.get(mask, mask) for mask in _MASKS]
+    return {
+        key: _array(data, key) if key.endswith("mask") else _as_mask(data, key, nodes)
+        for key in names
+    }
+
+
+def _as_mask(data: Any, key: str, nodes: int) -> np.ndarray:
+    given = getattr(data, key)
+    listing = _array(data, key) if isinstance(given, torch.Tensor) else np.asarray(given)
+    if listing.dtype == bool:
+        return listing
+    if listing.squeeze().ndim > 1 or not np.isin(listing, np.arange(nodes)).all():
+        raise InputError(f"data.{key} must be one list of node numbers from 0 to {nodes - 1}.")
+    return np.isin(np.arange(nodes), listing)
+
+
+def _keys(data: Any) -> list[str]:
+    return [*getattr(data, "keys", lambda: vars(data))()]
+
+
+def _count_nodes(data: Any) -> int:
+    if "num_nodes" not in _keys(data):  # or PyG would guess it from the edges
+        for key in ("x", "y"):
+            if isinstance(value := getattr(data, key, None), torch.Tensor) and value.dim():
+                return len(value)
+    return int(getattr(data, "num_nodes", None) or 0)
+
+
+def _refuse_graph_labels(data: Any) -> None:
+    labels, graphs = getattr(data, "y", None), getattr(data, "num_graphs", 1)
+    if isinstance(labels, torch.Tensor):
+        rows = len(labels) if labels.dim() else 1
+        if rows == graphs and labels.numel() != (
+            getattr(data, "num_nodes", None) or labels.numel()
+        ):
+            raise InputError(
+                f"data.y has shape {[*labels.shape]}: these are graph-level labels, one for each "
+                "graph. hgss-tune classifies nodes. Give a Data whose y has a class for each node."
+            )
+
+
+def _array(data: Any, key: str) -> np.ndarray | sp.coo_array:
+    value = getattr(data, key, None)
+    if value is None:
+        advice = {
+            "edge_index": "If it has adj_t, use ToSparseTensor(remove_edge_index=False).",
+            "y": "It needs a class number for each node, and -1 where that is unknown.",
+        }
+        masks = f"Give all of {', '.join(_MASKS)}, or none for seeded splits."
+        raise InputError(f"data.{key} is missing. {advice.get(key, masks)}")
+    if not isinstance(value, torch.Tensor):
+        raise InputError(
+            f"data.{key} must be a tensor of one PyG Data, not {type(value).__name__}."
+        )
+    value = value.detach().cpu()
+    if value.dtype in (torch.float16, torch.bfloat16):
+        value = value.float()
+    if value.layout == torch.strided:
+        return value.numpy()
+    if key != "x" or value.dense_dim():
+        raise InputError(f"data.{key} must be a dense tensor; only x may be a sparse matrix.")
+    entries = value.to_sparse_coo().coalesce()
+    return sp.coo_array((entries.values().numpy(), entries.indices().numpy()), shape=value.shape)

@@ -1,0 +1,126 @@
+"""Which two columns of an edge table are its ends, and which way the edges run."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from hgss_tune.errors import InputError, quoted, say
+from hgss_tune.ingest.columns import Headings
+from hgss_tune.ingest.tables.table import Table, name_key
+
+Pair = tuple[int, int]
+
+_KIND = " ?(node|vertex|user|account)? ?(id|idx|index|name)?"
+# Neptune begins its own names with ~, and Neo4j begins them with : and may add an (id space).
+_SOURCE = re.compile(rf"[:~]?((source|src|from){_KIND}|start ?(id|node))( ?\(.*\))?")
+_TARGET = re.compile(
+    rf"[:~]?((target|tgt|dst|dest|destination|to){_KIND}|end ?(id|node))( ?\(.*\))?"
+)
+_NO_END = re.compile(
+    "(edge )?(weight|type|label|relation|rating|score|value|amount|count|time|timestamp|year|index)"
+    "|edge( id)?"
+)
+_SAMPLE = 10_000
+
+
+def named_ends(names: Sequence[str]) -> Pair | None:
+    sources, targets = (
+        [place for place, name in enumerate(names) if pattern.fullmatch(name_key(name))]
+        for pattern in (_SOURCE, _TARGET)
+    )
+    return (sources[0], targets[0]) if sources and targets else None
+
+
+def find_ends(table: Table, places: Callable[[pd.Series], np.ndarray], directed: bool) -> Pair:
+    """`places` finds cells among the nodes. What names and content leave open is refused."""
+    names = table.names
+    if len(names) == 2 or table.columns[0].empty:
+        return _oriented(names, (0, 1)) or (0, 1)
+    step = len(table.columns[0]) // _SAMPLE + 1
+    samples = [own[own != ""] for own in (column.iloc[::step] for column in table.columns)]
+    shares = [
+        (places(cells) >= 0).mean() if len(cells) and not _NO_END.fullmatch(name_key(name)) else 0
+        for name, cells in zip(names, samples, strict=True)
+    ]
+    # A few unknown nodes must not disqualify an end in favour of whole-number weights.
+    holders = [place for place, share in enumerate(shares) if share > 0.5]
+    held = [names[place] for place in holders]
+    # After a column that names each node once, friend1 and friend2 are a list of neighbours.
+    may_list = len(holders) > 2 and samples[holders[0]].is_unique
+    if called := named_ends(held) or (not may_list and _paired_names(held)):
+        return holders[called[0]], holders[called[1]]
+    if len(holders) < 2:
+        if called := named_ends(names):
+            return called  # their unknown nodes are refused by row
+        raise _ask(
+            table,
+            f"no two of the columns {quoted(names)} hold ids that the node table has. Add any "
+            "unknown nodes there.",
+        )
+    pair, variety = (holders[0], holders[1]), [samples[place].nunique() for place in holders]
+    # A list without a header has its ends first, and may have weights or kinds after them.
+    listed = all(map(str.isdecimal, names)) and pair == (0, 1)
+    if len(holders) > 2 and not (listed and 2 * max(variety[2:]) <= max(min(variety[:2]), 2)):
+        raise _ask(
+            table,
+            f"the columns {quoted(held)} all hold node ids. If this is an adjacency list, save one "
+            "edge to a row. Otherwise one numbers the edges, or holds weights.",
+        )
+    if pair != (0, 1) and 4 * min(variety) < max(variety):
+        raise _ask(table, f"{quoted(held)} hold node ids, but one has few values, as weights do.")
+    if directed and pair != (0, 1) and not _oriented(names, pair):
+        raise _ask(table, f"{quoted(held)} hold node ids, but nothing says where an edge starts.")
+    return _oriented(names, pair) or pair
+
+
+def runs_backwards(ends: Sequence[str], known: Sequence[str]) -> bool | None:
+    """Whether edges between these two names run against those between the known two."""
+    (start, end), (source, target) = (map(name_key, own) for own in (ends, known))
+    if (start == target or end == source) != (start == source or end == target):
+        return start == target or end == source
+    if own := _oriented(ends, (0, 1)):
+        return own != (_oriented(known, (0, 1)) or (0, 1))
+    return None
+
+
+def must_be_turned(name: str, headings: Headings, known: Headings) -> bool:
+    """Whether a directed import has its edges the other way round than a known one."""
+    if not (headings.end_names and known.end_names):
+        return False
+    backwards = runs_backwards(headings.end_names, known.end_names)
+    theirs, ours = (
+        "from {!r} to {!r}".format(*own) for own in (headings.end_names, known.end_names)
+    )
+    if backwards:
+        say(f"Reversed the edges of {name}: they ran {theirs}, and must run {ours}.")
+    elif backwards is None:
+        say(f"Warning: the edges of {name} run {theirs}. That is taken to mean {ours}.")
+    return bool(backwards)
+
+
+def _oriented(names: Sequence[str], pair: Pair) -> Pair | None:
+    """From source to target, if the name of either end tells."""
+    keys = [name_key(names[place]) for place in pair]
+    forwards, backwards = (
+        bool(_SOURCE.fullmatch(start) or _TARGET.fullmatch(end))
+        for start, end in (keys, keys[::-1])
+    )
+    return None if forwards == backwards else pair if forwards else (pair[1], pair[0])
+
+
+def _paired_names(names: list[str]) -> Pair | None:
+    """The only two that are called alike, as node1 and node2 or u and v are."""
+    alike: dict[str, list[int]] = {}
+    for place, name in enumerate(map(name_key, names)):
+        stem = re.sub(r"\d|\b[abijuv]\b|head|tail|left|right|first|second", "*", name)
+        if "*" in stem and not name.isdecimal():
+            alike.setdefault(stem, []).append(place)
+    groups = [own for own in alike.values() if len(own) > 1]
+    return (groups[0][0], groups[0][1]) if [*map(len, groups)] == [2] else None
+
+
+def _ask(table: Table, doubt: str) -> InputError:
+    row = "".join(f", row {row}" for row in table.columns[0].index[:1])
+    return InputError(f"{table.path}{row}: {doubt} Name the ends with --source and --target.")

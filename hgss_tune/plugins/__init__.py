@@ -1,0 +1,1 @@
+"""A user's own backbones and methods, and the contract that all components keep."""

@@ -1,0 +1,67 @@
+"""Whether a backbone and a method return what the loop reads."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import islice
+
+from torch import Tensor
+
+from hgss_tune.backbones.base import Backbone, Encoded
+from hgss_tune.errors import WrongResult
+from hgss_tune.estimators.config import RunConfig
+from hgss_tune.estimators.network import Diverged, Training
+from hgss_tune.graph import Graph
+from hgss_tune.methods.base import Method
+from hgss_tune.tasks.task import Task
+
+
+def first_steps(task: Task, config: RunConfig) -> None:
+    """Raises what a training would, or says which function returns what it must not."""
+    training = Training(task, config, seed=0)
+    method = training.method
+    if method.backbone.differentiable:
+        _check_embeddings(method.backbone, task.graph, method.data.nodes)
+    method.warmup_epochs = min(method.warmup_epochs, 1)
+    _check_logs(method, method.train().step(method.stem(), 0))
+    with suppress(Diverged):
+        training = Training(task, config, seed=0)
+        training.method.warmup_epochs = method.warmup_epochs
+        list(islice(training, 2))
+
+
+def _check_embeddings(backbone: Backbone, graph: Graph, nodes: Tensor) -> None:
+    if not hasattr(backbone, "head"):
+        raise WrongResult(type(backbone).__init__, "__init__ must set self.head.")
+    rows = backbone.head_rows(nodes)
+    encoded = backbone.encode(backbone.stem(graph), graph, rows)
+    if not (isinstance(encoded, Encoded) and isinstance(encoded.embeddings, Tensor)):
+        found = type(encoded).__name__
+        raise WrongResult(backbone.encode, f"encode must return Encoded(tensor), not {found}.")
+    wanted = graph.num_nodes if rows is None else len(rows)
+    if len(encoded.embeddings) != wanted:
+        raise WrongResult(
+            backbone.encode,
+            f"encode returns {len(encoded.embeddings)} rows, and was asked for {wanted}. Cut them "
+            "out with take(embeddings, rows).",
+        )
+    try:
+        backbone.head(encoded.embeddings, graph, nodes)
+    except RuntimeError as error:
+        raise WrongResult(
+            backbone.encode,
+            f"encode returns the shape {[*encoded.embeddings.shape]}, which the head cannot take: "
+            f"{error}",
+        ) from error
+
+
+def _check_logs(method: Method, logs: object) -> None:
+    if not (isinstance(logs, Mapping) and "loss" in logs):
+        found = f"the keys {[*logs]}" if isinstance(logs, Mapping) else type(logs).__name__
+        raise WrongResult(method.step, f'step must return a dict with "loss", not {found}.')
+    for name, value in logs.items():
+        if not isinstance(value, Tensor) or (name == "loss" and value.dim()):
+            wanted = "a tensor of one number" if name == "loss" else "a tensor"
+            found = (
+                f"the shape {[*value.shape]}" if isinstance(value, Tensor) else type(value).__name__
+            )
+            raise WrongResult(method.step, f"step must return {name!r} as {wanted}, not {found}.")

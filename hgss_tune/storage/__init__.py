@@ -1,0 +1,1 @@
+"""What users keep on disk: their runs and their graphs."""

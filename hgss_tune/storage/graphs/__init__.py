@@ -1,0 +1,1 @@
+"""Graphs by name: the user's own, and the catalogue's once prepared."""

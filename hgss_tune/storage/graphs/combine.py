@@ -1,0 +1,190 @@
+"""`data combine`: graphs are matched by feature and class, and joined. It reads all labels."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, product
+
+import numpy as np
+
+from hgss_tune.datasets.dataset import Dataset, NamedBlocks
+from hgss_tune.datasets.holdout import Holdout
+from hgss_tune.errors import InputError, listed, say
+from hgss_tune.graph.features import FeatureMatrix
+from hgss_tune.ingest.columns import Categories, Column, Matrix, side_by_side
+from hgss_tune.ingest.raw import RawGraph
+from hgss_tune.ingest.several_graphs import joined
+from hgss_tune.ingest.tables.attributes import check_width
+from hgss_tune.ingest.tables.ends import must_be_turned
+from hgss_tune.ingest.tables.table import name_key
+from hgss_tune.storage.graphs.imports import add_import
+from hgss_tune.storage.graphs.library import check_import_name, dataset_name, open_dataset
+from hgss_tune.tasks.splits import UNLABELLED, Part
+
+
+def combine(name: str, requests: Mapping[Part, Sequence[str]], metric: str | None) -> Dataset:
+    check_import_name(name)
+    if not (requests[Part.TRAIN] and requests[Part.TEST]):
+        raise InputError("--train and --test must each name a graph.")
+    given = [(request, part) for part, own in requests.items() for request in own]
+    parts = {dataset_name(request): part for request, part in given}
+    if name_key(name) in map(name_key, parts):
+        raise InputError(f"{name} is one of the graphs. Give the combination another name.")
+    members = [open_dataset(request) for request, _ in given]
+    _check_members(members)
+    training = [member for member in members if parts[member.name] == Part.TRAIN]
+    columns, features = _matched_features(members, training)
+    classes = _matched_classes(members, training)
+    named = next((member for member in members if member.headings.end_names), members[0])
+    graphs = {
+        member.name: RawGraph(
+            _edges(member, named),
+            own,
+            _labels(member, classes),
+            directed=member.graph.directed,
+            node_ids=member.names("node_ids"),
+            class_names=classes,
+            columns=columns,
+            environments=member.environments,
+            headings=member.headings.model_copy(
+                update=named.headings.model_dump(include={"source", "target"})
+            ),
+            warnings=member.warnings,
+        )
+        for member, own in zip(members, features, strict=True)
+    }
+    if len(training) > 1 and any(member.environments for member in training):
+        say("The training graphs are the environments now, in place of their own.")
+    if Part.VALIDATION not in parts.values():
+        say(
+            "No --val was given: a seeded quarter of the training graphs' labelled nodes validates."
+        )
+    raw = joined(graphs, parts)
+    raw = replace(raw, warnings=[*raw.warnings, *_of_shared_nodes(graphs, parts)])
+    return add_import(name, raw, metric or training[0].metric)
+
+
+def _check_members(members: Sequence[Dataset]) -> None:
+    first = members[0]
+    for place, member in enumerate(members):
+        if member.inductive:
+            raise InputError(f"{member.name} is an inductive task already. Combine plain graphs.")
+        for other in members[:place]:
+            if other.fingerprint == member.fingerprint or other.name == member.name:
+                again = "given twice" if other.name == member.name else f"the same as {other.name}"
+                raise InputError(f"The graph {member.name} is {again}. Each can be used once.")
+        if member.graph.directed != first.graph.directed:
+            one, other = (member, first) if member.graph.directed else (first, member)
+            raise InputError(f"{one.name} is directed, and {other.name} is not.")
+
+
+def _matched_features(
+    members: Sequence[Dataset], training: Sequence[Dataset]
+) -> tuple[list[Column], list[FeatureMatrix]]:
+    """Each table was encoded by itself. Now the training graphs' values decide for all."""
+    stored = {member.name: member.blocks_by_name() for member in members}
+    filled = {key for own in stored.values() for key, (column, _) in own.items() if column.width}
+    stored = {name: {k: own[k] for k in own if k in filled} for name, own in stored.items()}
+    first = members[0].name
+    for name in stored:
+        _refuse_other_columns(name, stored[name], first, stored[first])
+    columns: list[Column] = []
+    encoded: dict[str, list[FeatureMatrix]] = {name: [] for name in stored}
+    for key, (column, _) in stored[first].items():
+        values = {name: own[key][0].decode(own[key][1]) for name, own in stored.items()}
+        if not isinstance(column, Matrix):
+            pooled = column.fitted(column.name, np.concatenate([values[m.name] for m in training]))
+            column = pooled.model_copy(update=column.model_dump(include={"dates", "day_first"}))
+        blocks = {name: column.encode(own) for name, own in values.items()}
+        if isinstance(column, Categories) and column.width:
+            for name in (name for name, block in blocks.items() if not block.sum()):
+                say(
+                    f"Warning: no node of {name} has a value of the column {column.name!r} that "
+                    "a training node has. There it counts as blank."
+                )
+        columns.append(column)
+        for name, block in blocks.items():
+            encoded[name].append(block)
+    check_width("The training graphs", columns)
+    return columns, [side_by_side(blocks) for blocks in encoded.values()]
+
+
+def _refuse_other_columns(
+    name: str, blocks: NamedBlocks, first: str, expected: NamedBlocks
+) -> None:
+    def described(own: NamedBlocks) -> dict[tuple[str, str], str]:
+        return {
+            (key, str(column.width) if isinstance(column, Matrix) else column.kind): (
+                f"{column.width:,} unnamed features"
+                if isinstance(column, Matrix)
+                else f"{column.name!r} ({column.kind})"
+            )
+            for key, (column, _) in own.items()
+        }
+
+    ours, theirs = described(blocks), described(expected)
+    only = {
+        first: [text for key, text in theirs.items() if key not in ours],
+        name: [text for key, text in ours.items() if key not in theirs],
+    }
+    _refuse_difference(f"The features of {name} do not match those of {first}", only)
+
+
+def _matched_classes(members: Sequence[Dataset], training: Sequence[Dataset]) -> list[str]:
+    """Those of the training graphs. Where they have names, a graph may lack some."""
+    fullest = max(training, key=lambda member: member.num_classes)
+    classes = list(dict.fromkeys(chain(*map(_class_names, (fullest, *training)))))
+    trained = " and ".join(member.name for member in training)
+    for member in members:
+        own, subject = _class_names(member), f"The classes of {member.name} do not match"
+        if not member.names("class_names") and len(own) != fullest.num_classes:
+            raise InputError(
+                f"{subject}: it has {len(own)}, and {fullest.name} has {fullest.num_classes}."
+            )
+        absent = [repr(name) for name in classes if name not in own]
+        if extra := [repr(name) for name in own if name not in classes]:
+            _refuse_difference(
+                f"{subject} those of {trained}", {trained: absent, member.name: extra}
+            )
+        if absent:
+            say(f"{member.name} has no node of the class {listed(absent)}.")
+    return classes
+
+
+def _class_names(member: Dataset) -> list[str]:
+    """pandas writes 1 as 1.0 as soon as one label is blank."""
+    return [re.sub(r"^(-?\d+)\.0$", r"\1", name) for name in member.class_names()]
+
+
+def _of_shared_nodes(graphs: Mapping[str, RawGraph], parts: Mapping[str, Part]) -> Iterator[str]:
+    def nodes(raw: RawGraph) -> set[tuple[object, float]]:
+        marks = raw.features @ np.random.default_rng(0).normal(size=raw.features.shape[1])
+        return set(zip(raw.node_ids or range(len(marks)), marks.round(4), strict=True))
+
+    marked = {name: nodes(raw) for name, raw in graphs.items()}
+    for known, test in product(graphs, repeat=2):
+        shared = len(marked[known] & marked[test])
+        if parts[known] < parts[test] == Part.TEST and 2 * shared > len(marked[test]):
+            yield (
+                f"{shared:,} nodes of {test} have the id and the features of a node of "
+                f"{known}. If they are the same nodes, their labels leak into the test. For one "
+                "network over time, use `data import --time`."
+            )
+
+
+def _refuse_difference(subject: str, only: Mapping[str, list[str]]) -> None:
+    if sides := [f"only {name} has {listed(own)}" for name, own in only.items() if own]:
+        raise InputError(f"{subject}: {'; '.join(sides)}.")
+
+
+def _edges(member: Dataset, first: Dataset) -> np.ndarray:
+    """Each one once, and the way that the first graph's run."""
+    ends = np.stack(member.graph.adjacency.nonzero())
+    if not member.graph.directed:
+        return ends[:, ends[0] < ends[1]]
+    return ends[::-1] if must_be_turned(member.name, member.headings, first.headings) else ends
+
+
+def _labels(member: Dataset, classes: list[str]) -> np.ndarray:
+    numbers = np.array([*map(classes.index, _class_names(member)), UNLABELLED])
+    return numbers[Holdout(member).labels]

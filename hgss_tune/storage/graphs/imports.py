@@ -1,0 +1,116 @@
+"""A user's graph becomes a dataset: it is split, prepared and checked, with notes."""
+
+import hashlib
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from hgss_tune.datasets.dataset import Dataset
+from hgss_tune.datasets.prepare import prepare
+from hgss_tune.errors import quoted, say
+from hgss_tune.ingest.leaks import import_warnings
+from hgss_tune.ingest.pyg import read_data
+from hgss_tune.ingest.raw import RawGraph
+from hgss_tune.storage.graphs.library import check_import_name
+from hgss_tune.storage.graphs.names import record_import
+from hgss_tune.tasks.metrics import (
+    ACCURACY,
+    AVERAGE_PRECISION,
+    BALANCED_ACCURACY,
+    MACRO_F1,
+    metric_named,
+)
+from hgss_tune.tasks.splits import PARTS, class_counts, seeded_splits
+
+_RARE = 0.2
+"""Of the largest class's size."""
+
+
+def import_graph(
+    name: str, data: Any, *, directed: bool = False, metric: str = ACCURACY.name
+) -> None:
+    """Store a PyG `Data` in the data folder, so that `--dataset NAME` finds it.
+
+    It needs `edge_index` and `y` (-1 is unlabelled), and usually has `x`. `train_mask`, `val_mask`
+    and `test_mask` have one column per split; without them the graph gets five seeded 50/25/25
+    splits. Edges are symmetrised unless `directed`.
+    """
+    metric_named(metric)
+    add_import(name, read_data(data, bool(directed)), metric)
+
+
+def imported_name(given: Any, metric: str | None) -> str:
+    """Imports it under a name that its content decides, so that the same call again resumes."""
+    raw = read_data(given, directed=False)
+    features = sp.csr_array(raw.features) if sp.issparse(raw.features) else raw.features
+    parts = [features] if isinstance(features, np.ndarray) else [features.data, *features.nonzero()]
+    digest = hashlib.sha256(repr([features.shape, raw.class_names]).encode())
+    for array in (raw.edges, raw.labels, *parts, *([] if raw.splits is None else [raw.splits])):
+        digest.update(np.ascontiguousarray(array).data)
+    called = getattr(given, "name", None)
+    stem = re.sub(r"[\W_]+", "-", called.lower()).strip("-")[:40] if isinstance(called, str) else ""
+    name = f"{stem or 'data'}-{digest.hexdigest()[:8]}"
+    say(f"This graph is called {name}. To choose a name, or keep edges directed, use import_graph.")
+    add_import(name, raw, metric_named(metric or ACCURACY.name).name, unnamed=True)
+    return name
+
+
+def add_import(name: str, raw: RawGraph, metric: str, unnamed: bool = False) -> Dataset:
+    """`unnamed` says that the name is made up, which keeps it out of `data list`."""
+    check_import_name(name)
+    splits = seeded_splits(raw.labels) if raw.splits is None else raw.splits
+    fingerprint = prepare(replace(raw, splits=splits), kept=True)
+    dataset = Dataset(name, fingerprint, metric, False, raw.columns)
+    _say_of_classes(dataset, splits, raw.labels)
+    for split in range(dataset.num_splits):
+        dataset.supervision(split)  # refuses empty parts, and a metric that cannot work
+    raw = replace(raw, warnings=import_warnings(raw, splits))
+    if raw.splits is None:
+        say(f"No split was given: made {len(splits)} seeded 50/25/25 splits with one test set.")
+    _say_of_edges(dataset, raw)
+    record_import(dataset, raw, unnamed)
+    return dataset
+
+
+def _say_of_edges(dataset: Dataset, raw: RawGraph) -> None:
+    loops = int((raw.edges[0] == raw.edges[1]).sum())
+    kept = dataset.graph.adjacency.nnz if raw.directed else dataset.num_edges
+    reverses = "" if raw.directed else " (an edge and its reverse are one edge)"
+    duplicates = raw.edges.shape[1] - loops - kept
+    say(f"Dropped {duplicates:,} duplicate edges{reverses} and {loops:,} self-loops.")
+    if isolated := int((dataset.degree == 0).sum()):
+        say(f"Nodes without an edge: {isolated:,}.")
+    if 2 * isolated > len(dataset.degree):
+        say(
+            "Warning: most nodes have no edge. Check that the edges are complete, and that their "
+            "ends are the right columns (--source and --target)."
+        )
+    for name, known in zip(("training", "validation"), raw.stages, strict=False):
+        say(f"The {name} graph has {known.nodes.sum():,} nodes and {known.edges.sum():,} edges.")
+
+
+def _say_of_classes(dataset: Dataset, splits: np.ndarray, labels: np.ndarray) -> None:
+    names, counts = dataset.class_names(), class_counts(splits[0], labels)
+    for part, own in zip(PARTS, counts, strict=True):
+        if own.any() and (absent := [names[label] for label in np.flatnonzero(own == 0)]):
+            say(f"Warning: no {part.name.lower()} node has the class {quoted(absent)}.")
+    if metric_named(dataset.metric).binary and np.count_nonzero(counts[-1]) == 1:
+        say(f"Warning: the test nodes have one class, so they get no {dataset.metric}.")
+    if metric_named(dataset.metric).of_one_class and len(names) == 2:
+        say(f"The sought class, for {dataset.metric}, is {names[dataset.positive]!r}.")
+
+    sizes = counts[:2].sum(axis=0)  # advice is a choice, so test labels have no say
+    rarest = np.where(sizes > 0, sizes, np.inf).argmin()
+    if sizes[rarest] < _RARE * sizes.max():
+        better = AVERAGE_PRECISION.name
+        if len(names) > 2:
+            better = f"{MACRO_F1.name} or {BALANCED_ACCURACY.name}"
+        metric = f"Accuracy hides it: use --metric {better}. " * (dataset.metric == ACCURACY.name)
+        say(
+            f"The class {names[rarest]!r} is rare: {sizes[rarest] / sizes.sum():.1%} of the "
+            f"training and validation nodes. {metric}A search can weigh it up with "
+            "--set train.class_weight=balanced."
+        )

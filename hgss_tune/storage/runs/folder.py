@@ -1,0 +1,112 @@
+"""A run folder: where its files lie, and who may write them."""
+
+import hashlib
+import json
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from hgss_tune.errors import InputError
+from hgss_tune.files import lock_trouble, write_text
+from hgss_tune.storage.runs.migrations import migrated
+from hgss_tune.storage.runs.record import FORMAT_VERSION, RunRecord
+
+RUNS = Path("runs")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def record_file(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def journal_file(self) -> Path:
+        return self.path / "journal.log"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
+    def plugins(self) -> Path:
+        return self.path / "plugins"
+
+    @property
+    def final(self) -> Path:
+        return self.path / "final"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report"
+
+    @property
+    def summarize_command(self) -> str:
+        return shlex.join(["python", "-m", "analysis.summarize", str(self.path)])
+
+    def exists(self) -> bool:
+        return self.record_file.is_file()
+
+    def is_writable(self) -> bool:
+        return all(os.access(path, os.W_OK) for path in (self.path, self.final) if path.exists())
+
+    def plugin_digest(self, name: str) -> str | None:
+        path = self.plugins / name
+        return hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else None
+
+    def read(self) -> RunRecord:
+        if not self.exists():
+            raise InputError(f"{self.path} is not a run folder: it has no run.json.")
+        try:
+            content = json.loads(self.record_file.read_bytes())
+            version = content["format_version"]
+            if version <= FORMAT_VERSION:
+                return migrated(RunRecord.model_validate(content))
+        except (ValueError, LookupError, TypeError) as error:
+            raise InputError(f"{self.record_file} is damaged: {error}") from None
+        raise InputError(
+            f"{self.path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade hgss-tune."
+        )
+
+    def write(self, record: RunRecord) -> None:
+        current = record.model_copy(update={"format_version": FORMAT_VERSION})
+        write_text(self.record_file, current.model_dump_json(indent=1) + "\n")
+
+    @contextmanager
+    def locked(self, job: str) -> Iterator[None]:
+        """Be the folder's only `job`. The system frees the lock when its holder dies."""
+        lock = FileLock(self.path / f".{job}.lock")
+        made = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"Another {job} is already running in {self.path}.") from None
+        except OSError as error:
+            trouble = f"{lock_trouble(error)}. Choose another with --out"
+            raise InputError(f"Cannot use {self.path} as a run folder: {trouble}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+            if made and not self.exists():  # a refused request leaves nothing behind
+                Path(lock.lock_file).unlink(missing_ok=True)
+                with suppress(OSError):
+                    for folder in made:
+                        folder.rmdir()
+
+
+def latest_run() -> RunFolder:
+    """The run under `runs/` that was searched last."""
+    journals = list(RUNS.glob("**/journal.log"))
+    if not journals:
+        raise InputError(f"There is no run under {RUNS}/. Name a run folder, or start a search.")
+    return RunFolder(max(journals, key=lambda path: path.stat().st_mtime).parent)

@@ -1,0 +1,126 @@
+"""The record of trials: one Optuna journal for all studies, written by the driver alone."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import optuna
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
+from optuna.trial import FrozenTrial
+
+from hgss_tune.errors import InputError
+from hgss_tune.settings import Value
+from hgss_tune.storage.runs.folder import RunFolder
+from hgss_tune.storage.runs.record import Stored, Study, StudyKey
+
+State = Literal["complete", "pruned", "diverged", "out_of_memory", "failed", "interrupted"]
+
+# A trial's two user attributes. Each is one journal line, so it is there whole or not at all.
+SETUP, OUTCOME = "setup", "outcome"
+
+
+class Trial(Stored):
+    """A stored format. Until it has an outcome, a trial reads as interrupted."""
+
+    number: int
+    values: dict[str, Value]
+    """The whole configuration."""
+    seed: int
+    format_version: int = 1
+    """Of the release that started it."""
+    state: State = "interrupted"
+    value: float | None = None
+    """The best validation score, if the state is complete or pruned."""
+    best_epoch: int = 0
+    epochs: int = 0
+    epoch_work: float = 0.0
+    """Of one epoch, in the units of `estimators/work.py`. 0 if not counted."""
+    seconds: float = 0.0
+    training_seconds: float = 0.0
+    ended_at: float = 0.0
+    """Unix time, by the driver's clock."""
+    gpu_share: float = 0.0
+    worker: str = ""
+    error: str = ""
+
+
+def spent(trials: Sequence[Trial]) -> list[Trial]:
+    """Those that cost budget."""
+    return [trial for trial in trials if trial.state != "interrupted"]
+
+
+def ranked(trials: Sequence[Trial]) -> list[Trial]:
+    """Those with a score, best first; of equals, the earlier one."""
+    scored = [(-trial.value, trial.number, trial) for trial in trials if trial.value is not None]
+    return [trial for _, _, trial in sorted(scored)]
+
+
+def best_score(trials: Sequence[Trial]) -> float | None:
+    return next((trial.value for trial in ranked(trials)), None)
+
+
+def near_best(trials: Sequence[Trial], share: float) -> list[Trial]:
+    """Those that reach this share of the best score, best first."""
+    least = share * (best_score(trials) or 0)
+    return [trial for trial in ranked(trials) if (trial.value or 0) >= least]
+
+
+def recorded(trials: Sequence[FrozenTrial], study: Study) -> list[Trial]:
+    void = {number for widening in study.widenings for number in widening.repeated}
+    return [
+        Trial(
+            number=trial.number,
+            **trial.user_attrs[SETUP],
+            **({} if trial.number in void else trial.user_attrs.get(OUTCOME, {})),
+        )
+        for trial in trials
+        if SETUP in trial.user_attrs
+    ]
+
+
+def read_trials(folder: RunFolder, studies: Sequence[Study]) -> dict[StudyKey, list[Trial]]:
+    """Safe while a search writes, and after one was killed."""
+    found = {}
+    if folder.journal_file.exists():
+        storage = _storage(JournalFileBackend(str(folder.journal_file)), folder.journal_file)
+        for name in optuna.get_all_study_names(storage):
+            found[name] = storage.get_all_trials(storage.get_study_id_from_name(name), False)
+    return {study.key: recorded(found.get(study.key.name, []), study) for study in studies}
+
+
+class Journal(JournalFileBackend):
+    """The journal, opened by the holder of the run's lock.
+
+    Optuna's own writer takes a lock file, which outlives a killed driver, waits for the disk
+    after every line, and leaves the file unreadable if it appends to a torn line.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(str(path))
+        self._file = path.open("r+b", buffering=0)
+        self._end = self._file.read().rfind(b"\n") + 1
+        self.storage = _storage(self, path)
+
+    def append_logs(self, logs: list[dict[str, Any]]) -> None:
+        lines = "".join(json.dumps(log, separators=(",", ":")) + "\n" for log in logs).encode()
+        self._file.seek(self._file.truncate(self._end))  # past `_end` lies a torn line at most
+        written = 0
+        while written < len(lines):
+            written += self._file.write(lines[written:])
+        self._end += written
+
+    def sync(self) -> None:
+        os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _storage(backend: JournalFileBackend, path: Path) -> JournalStorage:
+    try:
+        return JournalStorage(backend)
+    except ValueError as error:
+        raise InputError(f"{path} is damaged before its last line: {error}") from None

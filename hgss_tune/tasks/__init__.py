@@ -1,0 +1,1 @@
+"""What is to be predicted: splits, known labels and metrics."""

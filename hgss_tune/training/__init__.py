@@ -1,1 +1,0 @@
-"""The one epoch loop, and what it measures."""

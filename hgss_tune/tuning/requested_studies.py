@@ -1,0 +1,150 @@
+"""The studies and sweeps that a request names, checked as far as they can be without data."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from hgss_tune.backbones import BACKBONES, backbone_named
+from hgss_tune.datasets.shifts import SHIFTS
+from hgss_tune.errors import InputError, say, unknown
+from hgss_tune.estimators.portability import has_weights_per_node
+from hgss_tune.methods import METHODS, method_named
+from hgss_tune.spaces import builtin, overrides
+from hgss_tune.spaces.overrides import Override
+from hgss_tune.spaces.ranges import Range
+from hgss_tune.spaces.scopes import AUTO, NAME, merged
+from hgss_tune.storage.graphs.library import dataset_traits
+from hgss_tune.storage.runs.record import StudyKey, Sweep
+from hgss_tune.tasks.metrics import metric_named
+from hgss_tune.tuning.request import Request
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A study before its data is open: the key's tuning split is not settled yet."""
+
+    key: StudyKey
+    asked_ranges: dict[str, Range]
+    own_keys: tuple[str, ...]
+    backbones: tuple[str, ...]
+    """Those that it may train: the key's own, or the candidates of `auto`."""
+
+    @property
+    def pairs(self) -> set[tuple[str, str]]:
+        return {(backbone, self.key.method) for backbone in (self.key.backbone, *self.backbones)}
+
+
+def study_keys(request: Request) -> list[StudyKey]:
+    for name in request.variants:
+        if re.fullmatch(r"(split\d+)?", name):  # it would name a plain study's folder
+            raise InputError(f"A variant cannot be called {name!r}. Give it another name.")
+    for shift in request.shift:
+        if shift not in SHIFTS:
+            raise unknown("shift", shift, SHIFTS)
+    keys = [
+        StudyKey(dataset=dataset, shift=shift, backbone=backbone, method=method, variant=variant)
+        for dataset in request.dataset_names()
+        for (backbone, method, variant), shift in product(_rows(request, dataset), request.shift)
+    ]
+    if not keys:
+        raise InputError("The request names no method and no variant.")
+    return list(dict.fromkeys(keys))
+
+
+def wanted_studies(
+    request: Request,
+    user_overrides: list[Override],
+    inherited: Callable[[StudyKey], list[Override]] = lambda _: [],
+    other_pairs: Sequence[tuple[str, str]] = (),
+) -> list[Wanted]:
+    """`inherited` lies under all other ranges. The user's may also be meant for `other_pairs`."""
+    if request.metric is not None:
+        metric_named(request.metric)
+    shared = overrides.from_table(request.space, "the study's ranges")
+    # Flags may have narrowed the study, so its own ranges need only apply to something known.
+    overrides.refuse_unused(shared, _all_pairs())
+
+    wanted = []
+    for key in study_keys(request):
+        fixed = request.variants[key.variant].set if key.variant else {}
+        own = overrides.from_table(fixed, f"variant {key.variant}")
+        wanted.append(layered(key, [inherited(key), shared, user_overrides], own))
+        overrides.refuse_unused(own, wanted[-1].pairs)
+    pairs = {pair for item in wanted for pair in item.pairs}
+    overrides.refuse_unused(user_overrides, [*pairs, *other_pairs])
+    return wanted
+
+
+def wanted_sweeps(request: Request, wanted: list[Wanted]) -> list[Sweep]:
+    """The request's sweeps, with their values checked."""
+    sweeps = {}
+    for sweep in request.sweeps:
+        values = [Override(sweep.setting, list(sweep.values), "a sweep")]
+        swept = [w for w in wanted if w.key.method == sweep.method and not w.key.variant]
+        for item in swept:
+            overrides.refuse_unused(values, [(name, sweep.method) for name in item.backbones])
+            for name in item.backbones:
+                for checked in overrides.resolve(values, name, sweep.method).values():
+                    sweeps[sweep] = sweep.model_copy(update={"values": tuple(checked.corners())})
+        if sweep not in sweeps:
+            raise InputError(f"A sweep needs a study of {sweep.method!r}. Add it to the methods.")
+    return list(sweeps.values())
+
+
+def say_of_pins(request: Request) -> None:
+    for method in (request.method or ()) if request.backbone else ():
+        for dataset in request.dataset_names():
+            backbone, name = pairs_of(
+                method, request.backbone, builtin.presets_for(dataset, dataset_traits(dataset))
+            )[0]
+            if "@" not in method and backbone not in map(str.lower, request.backbone):
+                other = f"{name}@{request.backbone[0]}"
+                say(f"{name} runs on its own backbone, {backbone}. For yours, write {other}.")
+                break
+
+
+def pairs_of(
+    method: str, backbones: Sequence[str], presets: builtin.Presets
+) -> list[tuple[str, str]]:
+    """The (backbone, method) pairs that METHOD or METHOD@BACKBONE stands for."""
+    name, at, named = method.lower().partition("@")
+    backbones, pinned = backbones or [presets.backbone], method_named(name).pinned_backbone
+    if pinned and presets.inductive and has_weights_per_node(backbone_named(pinned)):
+        pinned = None
+    chosen = [named] if at else [pinned] if pinned else [b.lower() for b in backbones]
+    for backbone in {*chosen, *map(str.lower, backbones)}:
+        if backbone != AUTO and backbone not in BACKBONES:
+            raise unknown("backbone", backbone, [*BACKBONES, AUTO])
+    return [(backbone, name) for backbone in chosen]
+
+
+def layered(key: StudyKey, layers: list[list[Override]], variant: list[Override]) -> Wanted:
+    """Later layers win, and a variant's own settings last."""
+
+    def asked_of(backbone: str) -> dict[str, Range]:
+        resolved = (overrides.resolve(layer, backbone, key.method) for layer in (*layers, variant))
+        return {name: allowed for ranges in resolved for name, allowed in ranges.items()}
+
+    asked, backbones = asked_of(key.backbone), [key.backbone]
+    narrowed = [o for layer in layers for o in layer if o.method == key.method]
+    own_keys = dict.fromkeys(override.key for override in (*narrowed, *variant))
+    if key.backbone == AUTO:
+        names = (builtin.builtin_space(AUTO, key.method) | asked)[NAME]
+        backbones = [str(name) for name in names.corners()]
+        asked |= merged({backbone: asked_of(backbone) for backbone in backbones})
+        own_keys = merged(dict.fromkeys(backbones, own_keys))
+    return Wanted(key, asked, tuple(sorted(own_keys)), tuple(backbones))
+
+
+def _rows(request: Request, dataset: str) -> Iterator[tuple[str, str, str]]:
+    presets = builtin.presets_for(dataset, dataset_traits(dataset))
+    methods = presets.methods if request.method is None else request.method
+    plain = [("", method) for method in methods]
+    for variant, method in plain + [(name, v.method) for name, v in request.variants.items()]:
+        for backbone, name in pairs_of(method, request.backbone, presets):
+            yield backbone, name, variant
+
+
+def _all_pairs() -> list[tuple[str, str]]:
+    return [(backbone, method) for backbone in (*BACKBONES, AUTO) for method in METHODS]

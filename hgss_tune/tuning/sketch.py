@@ -1,0 +1,106 @@
+"""A catalogue dataset as its sizes alone, so that a dry run needs no download."""
+
+import csv
+from functools import cached_property
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from hgss_tune.datasets.catalogue import CATALOGUE, Entry
+from hgss_tune.datasets.dataset import Dataset
+from hgss_tune.graph import GraphArrays, Stage
+from hgss_tune.graph.features import FeatureMatrix
+from hgss_tune.graph.patterns import blank_patterns
+from hgss_tune.ingest.raw import Grouping
+from hgss_tune.storage.graphs.library import dataset_name, needs_preparing
+from hgss_tune.tasks.task import Supervision
+
+
+class Sizes(NamedTuple):
+    """A row of `sizes.csv`. Without a copy to count in, it has published or rounded figures."""
+
+    entries: int
+    features: int
+    filled: int
+    """A node's non-zero features, or 0 where they are dense."""
+    classes: int
+    splits: int
+    train: int
+    validation: int
+    training_graph: int
+    """Its nodes in an inductive task, and otherwise 0."""
+    download: int
+    """In bytes, or 0 where no copy was at hand to measure."""
+
+
+def catalogue_sizes() -> dict[str, Sizes]:
+    _, *rows = csv.reader((files(__package__) / "sizes.csv").read_text("utf-8").splitlines())
+    return {name: Sizes(*map(int, numbers)) for name, *numbers in rows}
+
+
+def sketch_of(request: str, fingerprint: str) -> "Sketch | None":
+    """None if the dataset itself is at hand. `fingerprint` is that of a run on it, if any."""
+    sizes = catalogue_sizes().get(name := dataset_name(request))
+    return Sketch(CATALOGUE[name], sizes, fingerprint) if sizes and needs_preparing(name) else None
+
+
+class Sketch(Dataset):
+    """Its arrays have the real shapes and made-up content. It serves for planning only."""
+
+    def __init__(self, entry: Entry, sizes: Sizes, fingerprint: str) -> None:
+        self.entry, self.sizes = entry, sizes
+        self.name, self.fingerprint, self.metric = entry.name, fingerprint, entry.metric
+        self.catalogued, self.inductive = True, bool(sizes.training_graph)
+        self.num_classes, self.num_splits = sizes.classes, sizes.splits
+
+    @cached_property
+    def graph(self) -> GraphArrays:
+        nodes = self.sizes.training_graph
+        stages = (Stage(np.arange(nodes), self._arrays(nodes)),) if nodes else ()
+        return self._arrays(self.entry.nodes, stages)
+
+    @property
+    def num_edges(self) -> int:
+        return self.sizes.entries // (1 if self.entry.directed else 2)
+
+    @cached_property
+    def environments(self) -> Grouping | None:
+        known = "environments" in self.entry.traits
+        return Grouping("abc", np.arange(self.entry.nodes) % 3) if known else None
+
+    @property
+    def download_bytes(self) -> int:
+        """Where it was not measured: the edges and features as 8-byte numbers, uncompressed."""
+        cells = self.entry.nodes * (self.sizes.filled * 2 or self.sizes.features)
+        return self.sizes.download or 8 * (2 * self.num_edges + cells)
+
+    def supervision(
+        self, split: int, shift: str = "none", metric: str | None = None
+    ) -> Supervision:
+        self.check_shift(shift)
+        self.check_metric(metric := metric or self.metric)
+        train, val = np.split(
+            np.arange(self.sizes.train + self.sizes.validation), [self.sizes.train]
+        )
+        known = train, train % self.num_classes, val, val % self.num_classes
+        codes = self.environments.codes[train] if self.environments else None
+        return Supervision(*known, self.num_classes, metric, environments=codes)
+
+    def _arrays(self, nodes: int, stages: tuple[Stage, ...] = ()) -> GraphArrays:
+        entries = self.sizes.entries * nodes // self.entry.nodes
+        adjacency = _evenly_filled((nodes, nodes), entries, bool)
+        features: FeatureMatrix
+        if filled := self.sizes.filled:
+            features = _evenly_filled((nodes, self.sizes.features), filled * nodes, np.float32)
+        else:
+            row = np.linspace(-1, 1, self.sizes.features, dtype=np.float32)
+            features = np.broadcast_to(row, (nodes, len(row)))
+        return GraphArrays(adjacency, features, self.entry.directed, blank_patterns(nodes), stages)
+
+
+def _evenly_filled(shape: tuple[int, int], entries: int, kind: type) -> sp.csr_array:
+    offsets = np.linspace(0, entries, shape[0] + 1).astype(np.int32)
+    columns = np.resize(np.arange(shape[1], dtype=np.int32), entries)
+    return sp.csr_array((np.ones(entries, kind), columns, offsets), shape=shape)

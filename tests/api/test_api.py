@@ -1,0 +1,150 @@
+"""`hgss_tune.api`, as a script and a notebook use it."""
+
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import pytest
+from nbclient import NotebookClient
+from torch_geometric.data import Data
+
+from benchmarks.commands import ROOT, finished_trials
+from hgss_tune.api import Fidelity, InputError, Method, open_run, register, search
+from tests.commands import EXECUTORS, background, call, execute, write_npz
+
+TINY = {"method": ["erm", "hei"], "trials": 2, "epochs": 3, "seeds": 2}
+HOST = Path(__file__).parents[1] / "fixtures" / "host.py"
+
+
+def test_the_frames_are_the_reports_files_and_the_command_gives_the_same(tmp_path):
+    run = search(**TINY, set={"backbone.hidden": 8, "hei:method.num_envs": 2}, out=tmp_path / "a")
+    results = open_run(run.path).summarize()
+    frames = {"trials": run.trials, "results": results.scores, "comparisons": results.comparisons}
+    for name, frame in frames.items():
+        assert len(frame)
+        pd.testing.assert_frame_equal(frame, pd.read_csv(results.path / f"{name}.csv"))
+
+    flags = "--method erm,hei --trials 2 --epochs 3 --seeds 2 --summarize --set backbone.hidden=8"
+    done = call("search", *flags.split(), "--set", "hei:method.num_envs=2", "--out", tmp_path / "b")
+    assert str(results).strip() in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"trails": 3}, "Did you mean 'trials'"),
+        ({"trials": 0}, "trials = 0"),
+        ({"dataset": Data(edge_index=[[0], [1]])}, "data.y is missing"),
+        ({"dataset": 3}, "PyG Data"),
+        ({"method": 3}, "name or a list"),
+        ({"method": []}, "empty"),
+        ({"set": {"optim.lr": -1}}, "above 0"),
+        ({"space": {"optim": {"rl": [1]}}}, "optim.lr"),
+        ({"out": 3}, "takes a path"),
+        ({"time_budget": -1}, "30m"),
+        ({"executor": "threads"}, "'inline'"),
+        ({"cpus": 0}, "cpus = 0"),
+        ({"margin": 0}, "0.001 to 50"),
+    ],
+)
+def test_bad_input_is_an_input_error_and_leaves_nothing(keywords, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=message):
+        search(**keywords)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_run_remembers_its_folder_and_its_cache(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = search(write_npz(tmp_path / "g.npz", seed=77), **TINY, backbone="mlp", data_dir="cache")
+    monkeypatch.chdir(ROOT)
+    with pytest.raises(InputError, match=r"is not in .*--data-dir"):
+        open_run(run).summarize()
+    with pytest.raises(InputError, match="seeds = 0"):
+        run.summarize(seeds=0)
+    assert run.summarize().path == tmp_path / "runs" / "g" / "report"
+
+
+def test_a_time_budget_returns_the_unfinished_run(tmp_path, capsys):
+    assert len(search(method="erm", trials=10**4, time_budget=1, out=tmp_path).trials) < 10**4
+    assert "Stopped by the time budget" in capsys.readouterr().err
+
+
+def test_a_method_that_this_process_registered_must_be_known_to_train(tmp_path):
+    from hgss_tune.plugins import registry
+
+    uncopyable = (step for step in ())
+
+    with registry.scope():
+
+        @register("idle")
+        class Idle(Method):
+            fidelity = Fidelity.ADAPTED
+
+            def step(self, stem, epoch):
+                return uncopyable and {"loss": self.training_pass(stem).losses.mean()}
+
+        run = search(**TINY | {"method": "idle"}, out=tmp_path)
+        with pytest.raises(InputError, match="Cannot send 'idle' to Ray's workers"):
+            run.summarize(cpus=1)
+        assert set(run.summarize(seeds=1).scores.method) == {"idle"}
+    assert set(run.summarize(seeds=1).scores.method) == {"idle"}
+    with pytest.raises(InputError, match="Register it again"):
+        run.summarize(seeds=2)
+
+
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_two_searches_leave_their_host_as_they_found_it(tmp_path, executor):
+    (tmp_path / "analysis.py").write_text("OWNER = 'the user'")
+    script = tmp_path / "script.py"
+    script.write_text(HOST.read_text())
+    assert execute([sys.executable, script, executor], cwd=tmp_path).stdout == "unchanged\n"
+
+
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_ctrl_c_reaches_the_script_and_the_same_call_resumes(tmp_path, executor):
+    script = f"""
+from hgss_tune.api import search
+same = dict(method="erm", trials=25, epochs=30, out="run", executor={executor!r})
+try:
+    search(**same)
+except KeyboardInterrupt as interrupt:
+    print(interrupt.__notes__)
+    print(sorted(search(**same).trials.number))
+"""
+    with background([sys.executable, "-c", script], tmp_path) as started:
+        started.wait_for_trials(tmp_path / "run", 1)
+        os.killpg(started.process.pid, signal.SIGINT)
+        log = started.ends_with(0)
+        assert not started.descendants()
+    assert "make the same call again" in log
+    assert str(list(range(25))) in log
+    assert len(finished_trials(tmp_path / "run")) == 25
+
+
+def test_the_manuals_examples_run_in_a_notebook(mirror, tmp_path):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    cells = [nbformat.v4.new_code_cell(re.sub(r"trials=\d+", "trials=1", e)) for e in examples]
+    notebook = nbformat.v4.new_notebook(cells=cells)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    pages = [o["data"].get("text/html", "") for c in cells for o in c.outputs if "data" in o]
+    assert any("1/1" in page and "best validation" in page for page in pages), "the progress bars"
+    assert any("<table>" in page and "Verdicts" in page for page in pages)
+
+
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_the_tutorial_runs_and_its_model_knows_the_second_graph(tmp_path, executor):
+    notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", 4)
+    for cell in notebook.cells:
+        brief = f"trials=1, epochs=30, executor={executor!r}"
+        cell.source = cell.source.replace("trials=10, epochs=60", brief).replace(
+            "seeds=5", "seeds=2"
+        )
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    printed = "".join(o.get("text", "") for cell in notebook.cells for o in cell.get("outputs", []))
+    assert int(re.search(r"second graph: (\d+)%", printed)[1]) > 60
+    assert "Warning: the" not in printed and "Warning: its" not in printed

@@ -1,0 +1,21 @@
+import pytest
+
+from hgss_tune.estimators import memory
+from hgss_tune.estimators.config import RunConfig
+from hgss_tune.tasks.toy import toy_task
+
+
+@pytest.mark.parametrize(
+    ("backbone", "method"), [("linkx", "hei"), ("anp", "inpl"), ("gat", "erm"), ("gcn", "eerm")]
+)
+def test_the_estimate_is_close_to_the_peak_traced_at_full_size(backbone, method):
+    task = toy_task(nodes=8000)
+    arrays, config = task.graph.arrays, RunConfig.resolve(backbone, method, {}, 5)
+    estimate = memory.peak_bytes(arrays, task.supervision, config) - memory.graph_bytes(arrays)
+    assert estimate == pytest.approx(memory._trace(task, config).max(), rel=0.1)
+
+
+def test_the_trace_sees_the_weights_their_gradient_and_both_moments():
+    task = toy_task(nodes=2000)
+    config = RunConfig.resolve("linkx", "erm", {"backbone.hidden": 64}, 5)
+    assert memory._trace(task, config).max() > 4 * (2000 * 64 * 4)

@@ -1,0 +1,54 @@
+import pytest
+import torch
+
+from hgss_tune.estimators.config import RunConfig
+from hgss_tune.estimators.network import Training
+from hgss_tune.estimators.work import WorkCounter
+from hgss_tune.tasks.toy import toy_task
+from tests.pairs import PAIRS, short_training
+
+
+def work(task, backbone, values=(), epochs=3):
+    run = Training(task, RunConfig.resolve(backbone, "erm", dict(values), epochs), 0, count=True)
+    list(run)
+    return run.epoch_work
+
+
+@pytest.mark.parametrize(("method", "backbone"), [*PAIRS, ("erm", "trees")])
+def test_counting_changes_no_number_and_does_not_depend_on_what_trained_before(method, backbone):
+    task, config = toy_task(), short_training(toy_task(), method, backbone).config
+
+    def trained(count):
+        run = Training(task, config, 0, count=count)
+        return [epoch.curves for epoch in run], run.epoch_work
+
+    first, plain, later = map(trained, (True, False, True))
+    assert first == later
+    assert first[0] == plain[0]
+    assert first[1] > plain[1] == 0
+
+
+@pytest.mark.parametrize(
+    ("backbone", "setting", "small", "large"),
+    [
+        ("linkx", "backbone.hidden", 32, 512),
+        ("gcn", "backbone.layers", 1, 8),
+        ("trees", "backbone.leaves", 3, 30),
+    ],
+)
+def test_a_larger_model_is_more_work(backbone, setting, small, large):
+    task = toy_task(nodes=2000)
+    assert work(task, backbone, {setting: large}) > work(task, backbone, {setting: small})
+
+
+def test_a_single_epoch_is_not_counted():
+    assert work(toy_task(), "trees", epochs=1) == 0
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+@pytest.mark.filterwarnings("ignore:Sparse CSR")
+def test_a_plugins_own_sparse_product_counts_by_its_entries(layout):
+    matrix, dense = torch.eye(50).to_sparse(layout=layout), torch.ones(50, 4, requires_grad=True)
+    with WorkCounter() as counter:
+        (matrix @ dense).sum().backward()
+    assert (counter.sparse_terms, counter.dense_terms) == (2 * 50 * 4, 0)

@@ -1,0 +1,1 @@
+from tests.offline import cache, loopback_only, server  # noqa: F401
