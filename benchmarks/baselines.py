@@ -96,7 +96,7 @@ def baseline_epochs(
 ) -> Iterator[float]:
     """Trains with ERM, and yields each epoch's validation accuracy."""
     torch.manual_seed(0)
-    model, *inputs = baseline_model(arrays, known.num_classes, config)
+    model, *inputs = baseline_model(arrays, known.target.num_outputs, config)
     model, inputs = model.to(device), [tensor.to(device) for tensor in inputs]
     train, train_labels, val, val_labels = (
         torch.tensor(array, device=device)

@@ -7,6 +7,7 @@ import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
+from typing import cast
 
 import torch
 from tabulate import tabulate
@@ -14,20 +15,21 @@ from tabulate import tabulate
 from benchmarks.timing import epoch_seconds
 from benchmarks.workloads import endless
 from hgss_tune.estimators.allocator import keep_freed_memory
-from hgss_tune.estimators.network import Training
+from hgss_tune.estimators.network import Network
+from hgss_tune.estimators.training import Training
 from hgss_tune.settings import TrainSettings
 from hgss_tune.storage.graphs.library import open_dataset
 from hgss_tune.tasks.task import Loaded, Task
 
 
 def steps(training: Training) -> Iterator[object]:
-    method = training.method.train()
+    method = cast(Network, training.estimator).method.train()
     return (method.step(method.stem(), epoch) for epoch in count())
 
 
 @torch.no_grad()
 def passes(training: Training) -> Iterator[object]:
-    backbone, task = training.method.backbone.eval(), training.task
+    backbone, task = cast(Network, training.estimator).method.backbone.eval(), training.task
     graph = task.validation_graph or task.graph
     rows = graph.rows("validation", task.supervision.val_nodes)
     while True:

@@ -16,7 +16,7 @@ from analysis.statistics.cells import Model
 from hgss_tune.datasets.holdout import Holdout
 from hgss_tune.estimators.allocator import keep_freed_memory
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.estimators.network import Training
+from hgss_tune.estimators.training import Training
 from hgss_tune.graph import Graph
 from hgss_tune.settings import Value
 from hgss_tune.storage.graphs.library import open_dataset

@@ -35,7 +35,7 @@ def plain_epochs(
         torch.tensor, (known.train_nodes, known.val_nodes, known.train_labels, known.val_labels)
     )
     module = constructor(x.shape[1], WIDTH, 2, WIDTH)
-    head = torch.nn.Linear(WIDTH, known.num_classes)
+    head = torch.nn.Linear(WIDTH, known.target.num_outputs)
     optimizer = torch.optim.AdamW([*module.parameters(), *head.parameters()], lr=0.01)
     while True:
         module.train()

@@ -9,7 +9,7 @@ from optuna.storages import InMemoryStorage
 
 from hgss_tune.estimators.allocator import keep_freed_memory
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.estimators.network import Diverged, Training
+from hgss_tune.estimators.training import Diverged, Training
 from hgss_tune.graph import Graph
 from hgss_tune.settings import FeatureNorm
 from hgss_tune.spaces import overrides

@@ -10,7 +10,8 @@ from pydantic import Field
 import hgss_tune
 from hgss_tune.api import Fidelity, Method, Settings, register
 from hgss_tune.backbones.base import Backbone, Stem
-from hgss_tune.methods.base import Logs, TrainingSet
+from hgss_tune.methods.base import Logs
+from hgss_tune.methods.batch import Batch
 from hgss_tune.settings import OptimSettings
 
 
@@ -27,7 +28,7 @@ class Sleeper(Method):
     fidelity = Fidelity.ADAPTED
 
     def __init__(
-        self, settings: SleeperSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: SleeperSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         # The memory estimate also builds a method, on small stand-ins for the graph.

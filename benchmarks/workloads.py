@@ -8,11 +8,12 @@ import numpy as np
 
 from hgss_tune.estimators.allocator import keep_freed_memory
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.estimators.network import Epoch, Training
+from hgss_tune.estimators.training import Epoch, Training
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
 from hgss_tune.graph.features import compact
 from hgss_tune.graph.patterns import neighbour_patterns
 from hgss_tune.settings import Value
+from hgss_tune.tasks.target import Target
 from hgss_tune.tasks.task import Supervision, Task
 
 _ENDLESS = 10**9
@@ -50,7 +51,7 @@ def random_problem(shape: Shape) -> tuple[GraphArrays, Supervision]:
     arrays = GraphArrays(adjacency_from_edges(sources, targets, nodes), compact(features))
     labels, order = random.integers(shape.classes, size=nodes), random.permutation(nodes)
     train, val = np.sort(order[: nodes // 2]), np.sort(order[nodes // 2 : 3 * nodes // 4])
-    known = Supervision(train, labels[train], val, labels[val], shape.classes, "accuracy")
+    known = Supervision(train, labels[train], val, labels[val], Target(shape.classes), "accuracy")
     return replace(arrays, patterns=neighbour_patterns(arrays)), known
 
 

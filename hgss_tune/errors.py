@@ -38,7 +38,8 @@ def quoted(names: Iterable[str], most: int = 12) -> str:
 
 
 def score_text(score: float | None) -> str:
-    return "-" if score is None else f"{score:.2f}"
+    """Where the metric is not at hand. Only percentages are usually as large as 10."""
+    return "-" if score is None else f"{score:.{4 if 0 < abs(score) < 10 else 2}f}"
 
 
 def duration(seconds: float) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.estimators.network import Training
+from hgss_tune.estimators.training import Training
 from hgss_tune.graph import Graph
 from hgss_tune.tasks.task import Task
 

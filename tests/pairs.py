@@ -5,7 +5,7 @@ from hgss_tune.estimators.config import declarations
 from hgss_tune.methods import METHODS
 from tests.graphs import training
 
-NETWORKS = [name for name, backbone in BACKBONES.items() if backbone.differentiable]
+NETWORKS = list(BACKBONES)
 PAIRS = sorted(
     {(name, method.pinned_backbone or "linkx") for name, method in METHODS.items()}
     | {(method, backbone) for method in ("erm", "hei") for backbone in NETWORKS}

@@ -40,7 +40,7 @@ def test_a_baseline_is_the_same_model(name, weights):
     task = toy_task(sparse=True)
     run = training(task, "erm", name)
     list(run)
-    ours = run.method.backbone.eval()
+    ours = run.estimator.method.backbone.eval()
     baseline, *inputs = baseline_model(task.graph.arrays, 3, run.config)
     baseline.load_state_dict(weights(ours))
     expected = ours(ours.stem(task.graph), task.graph)

@@ -38,7 +38,7 @@ def outcome(method, backbone, device):
     task = toy_task(sparse=True, device=device)
     with DrawsOnCpu():
         run = short_training(task, method, backbone, **STEADY)
-        for parameter in run.method.backbone.parameters():
+        for parameter in run.estimator.method.backbone.parameters():
             parameter.data += 0.1 * (parameter == 0)  # or it would have no L2 term
         curves = [epoch.curves for epoch in run]
     return curves, run.snapshot.logits
@@ -63,10 +63,10 @@ def test_cuda_trains_like_the_cpu(method, backbone):
 def test_a_cuda_step_never_waits(method, backbone):
     run = short_training(toy_task(device="cuda"), method, backbone)
     epochs = len(list(run))
-    run.method.train()
+    run.estimator.method.train()
     torch.cuda.set_sync_debug_mode("error")
     try:
-        logs = run.method.step(run.method.stem(), epochs)
+        logs = run.estimator.method.step(run.estimator.method.stem(), epochs)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert logs["loss"].is_cuda

@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.commands import finished_trials
-from hgss_tune.backbones import BACKBONES
-from hgss_tune.estimators.portability import has_weights_per_node
+from hgss_tune.estimators.registry import ALL_BACKBONES, estimator_for
 from hgss_tune.methods import METHODS
 from hgss_tune.settings import TrainSettings
 from hgss_tune.storage.graphs.library import open_dataset
@@ -22,7 +21,7 @@ from tests.pairs import short_training
 from tests.tables import PERIODS, TEST_FROM, accounts, imported
 
 PER_NODE = {"linkx", "link", "anp", "glognn", "glognn++", "geom-gcn"}
-PORTABLE = [name for name in BACKBONES if name not in PER_NODE]
+PORTABLE = [name for name in ALL_BACKBONES if name not in PER_NODE]
 HARDEST = {"backbone.norm": "batch", "backbone.layers": 2, "train.feature_norm": "standard"}
 SCALED = TrainSettings(feature_norm="standard", inputs="both")
 
@@ -143,7 +142,9 @@ def test_a_search_makes_the_same_trials_and_choices(twins, tmp_path, executor):
 
 
 def test_the_backbones_with_weights_per_node_are_found():
-    assert {name for name, model in BACKBONES.items() if has_weights_per_node(model)} == PER_NODE
+    assert {
+        name for name in ALL_BACKBONES if estimator_for(name).why_not_new_nodes(name)
+    } == PER_NODE
 
 
 @pytest.mark.parametrize(

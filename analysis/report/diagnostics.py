@@ -98,11 +98,11 @@ def _below_majority(benchmark: Benchmark, cell: Cell) -> Findings:
         if group in final.scores and group in benchmark.majority[final.result.rerun.split]
     ]
     if pairs:
-        score, constant = np.mean(pairs, axis=0).round(2)
-        if score < constant:
+        score, constant = np.mean(pairs, axis=0).round(decimals := benchmark.metric.decimals)
+        if benchmark.metric.points(score - constant) < 0:
             text = (
-                f"It scores {score:.2f} on the {GROUPS[group]} test nodes, and always answering "
-                f"the commonest training label scores {constant:.2f}."
+                f"It scores {score:.{decimals}f} on the {GROUPS[group]} test nodes, and always "
+                f"answering the commonest training label scores {constant:.{decimals}f}."
             )
             yield "below the majority class", text
 

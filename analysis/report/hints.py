@@ -86,7 +86,7 @@ def _search_still_improving(cell: Cell) -> Findings:
         if len(trials) >= LEAST_TRIALS and study.budget == study.trials and ranked(trials):
             position = trials.index(ranked(trials)[0]) + 1
             early = trials[: int((1 - LATE_TRIALS) * len(trials))]
-            gain = (best_score(trials) or 0) - (best_score(early) or 0)
+            gain = abs((best_score(trials) or 0) - (best_score(early) or 0))
             late.append(gain > CLEAR_GAIN * math.sqrt(2 * cell.seed_variance))
             texts.append(f"{position} of {len(trials)}")
     if mostly(late):

@@ -12,6 +12,7 @@ from analysis.statistics.power import seconds_for, seeds_to_settle, seeds_tried
 from hgss_tune.datasets.holdout import UNTOUCHED
 from hgss_tune.errors import duration
 from hgss_tune.storage.runs.record import DEFAULT_SEEDS
+from hgss_tune.tasks.metrics import Metric
 
 _PENALTY: dict[Verdict, str] = {
     "better": "The penalty helped",
@@ -69,7 +70,11 @@ def pooled_verdicts(pooled: AcrossGraphs) -> Remarks:
 def verdict_notes(benchmark: Benchmark, family: list[Comparison]) -> list[str]:
     if not family:
         return []
-    return [pairing_note(benchmark), _level_note(benchmark.options.margin)]
+    return [
+        pairing_note(benchmark),
+        *_scale_note(benchmark.metric),
+        _level_note(benchmark.options.margin),
+    ]
 
 
 def pairing_note(benchmark: Benchmark) -> str:
@@ -87,7 +92,7 @@ def pairing_note(benchmark: Benchmark) -> str:
 def pooled_notes(everything: list[Pooled]) -> list[str]:
     graphs = [graph for own in everything for graph in own.graphs]
     merged = dict.fromkeys(graph.name for graph in graphs if len(graph.members) > 1)
-    metrics = dict.fromkeys(c.benchmark.metric for graph in graphs for c in graph.members)
+    metrics = dict.fromkeys(c.benchmark.metric.label for graph in graphs for c in graph.members)
     return [
         f"A random-effects mean, in points of {' or '.join(metrics)}. A win or a loss is a graph "
         "whose difference lies beyond the margin.",
@@ -107,6 +112,12 @@ def interval_text(interval: Interval) -> str:
 def _bound(points: float) -> str:
     """It keeps its sign, which decides the verdict."""
     return f"{points:+.2f}" if abs(points) >= 0.005 else f"{points:+.1g}"
+
+
+def _scale_note(metric: Metric) -> list[str]:
+    gain = "higher" if metric.sign > 0 else "lower"
+    note = f"A point is {metric.point:g} {metric.unit}, and a gain is a {gain} {metric}."
+    return [] if metric.points(1) == 1 else [note]
 
 
 def _level_note(margin: float) -> str:

@@ -5,7 +5,6 @@ from itertools import chain, zip_longest
 
 import numpy as np
 import torch
-from scipy.special import softmax
 
 from hgss_tune.grouping import grouped
 from hgss_tune.settings import INPUTS, Value
@@ -13,7 +12,7 @@ from hgss_tune.spaces.scopes import NAME
 from hgss_tune.storage.runs.final_store import FinalStore
 from hgss_tune.storage.runs.finals import Blend, Rerun
 from hgss_tune.storage.runs.journal import Trial, near_best
-from hgss_tune.tasks.metrics import metric_named, score
+from hgss_tune.tasks.metrics import metric_named
 from hgss_tune.tasks.task import Supervision
 
 MEMBERS, PICKS = 8, 15
@@ -34,29 +33,28 @@ def good_trials(backbone: str, trials: Sequence[Trial]) -> list[Trial]:
 
 def blend(store: FinalStore, reruns: Sequence[Rerun], known: Supervision) -> Blend:
     """Of completed trainings on the split that `known` is of."""
-    stored = [store.validation_logits(own, known.val_nodes) for own in reruns]
-    candidates = softmax(np.array(stored, np.float64), axis=2)
-    weights = greedy_weights(candidates, known.val_labels, metric_named(known.metric).by_class)
-    logits = torch.from_numpy(as_logits(np.tensordot(weights, candidates, 1)))
-    validation = score(known.metric, logits, torch.from_numpy(known.val_labels), known.positive)
+    target, labels = known.target, known.val_labels
+    stored = (store.validation_logits(own, known.val_nodes) for own in reruns)
+    candidates = np.array([*map(target.predictions, stored)])
+    weights = greedy_weights(
+        candidates, target.encoded(labels), metric_named(known.metric).by_class
+    )
+    outputs = torch.from_numpy(target.outputs(np.tensordot(weights, candidates, 1)))
+    validation = target.score(known.metric, outputs, torch.from_numpy(labels))
     members = tuple((own, float(w)) for own, w in zip(reruns, weights, strict=True) if w)
     return Blend(members=members, validation=validation.item())
 
 
-def greedy_weights(candidates: np.ndarray, labels: np.ndarray, by_class: bool) -> np.ndarray:
-    """From (candidates, nodes, classes) probabilities. Each pick lowers the Brier score most.
+def greedy_weights(candidates: np.ndarray, right: np.ndarray, by_class: bool) -> np.ndarray:
+    """From (candidates, nodes, outputs) predictions. Each pick lowers the squared error most.
 
     That is a far steadier guide than a count of right answers on a few hundred nodes.
     """
-    errors = candidates - (labels[:, None] == np.arange(candidates.shape[2]))
+    errors = candidates - right
     if by_class:
-        errors /= np.sqrt(np.bincount(labels)[labels])[:, None]
+        errors /= np.sqrt(right @ right.sum(axis=0, dtype=np.float64))[:, None]
     flat = errors.reshape(len(candidates), -1)
     products, picks = flat @ flat.T, np.zeros(len(candidates))
     for _ in range(PICKS):
         picks[(2 * products @ picks + products.diagonal()).argmin()] += 1
     return picks / PICKS
-
-
-def as_logits(probabilities: np.ndarray) -> np.ndarray:
-    return np.log(probabilities.clip(min=np.finfo(np.float64).tiny))

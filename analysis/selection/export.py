@@ -10,11 +10,11 @@ from analysis.selection.final_runs import job_for
 from analysis.selection.finishing import finish
 from hgss_tune.datasets.dataset import Dataset
 from hgss_tune.errors import RunError, say
+from hgss_tune.estimators.base import Weights
 from hgss_tune.execution.hardware import Resources, local_hardware
 from hgss_tune.execution.jobs import Job
 from hgss_tune.execution.packing import threads_alone
 from hgss_tune.execution.trainer import Trainer
-from hgss_tune.methods.base import Weights
 from hgss_tune.models import contents
 from hgss_tune.models.assembly import Trained, assembled
 from hgss_tune.models.chosen import Chosen, NotSummarized, Wish

@@ -20,6 +20,7 @@ from hgss_tune.storage.runs.finals import Blend, Candidate, Choice, Ensemble, Re
 from hgss_tune.storage.runs.folder import RunFolder
 from hgss_tune.storage.runs.journal import Trial
 from hgss_tune.storage.runs.record import RunRecord, Study, StudyKey
+from hgss_tune.tasks.metrics import metric_named
 from hgss_tune.tuning import auto
 
 KEPT_BYTES = 250_000_000
@@ -170,7 +171,9 @@ class StudyFinals:
         return found
 
     def _choose(self) -> None:
-        ranking = finalists.ranking(self._candidates(), [peer._candidates() for peer in self.pool])
+        pool = [peer._candidates() for peer in self.pool]
+        metric = metric_named(self._run.datasets[self.study.key.dataset].metric)
+        ranking = finalists.ranking(self._candidates(), pool, metric)
         chosen = Finalist(ranking[0].trial, ranking[0].shared)
         self.choice = Choice(
             trial=chosen.trial,

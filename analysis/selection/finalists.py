@@ -16,6 +16,7 @@ from hgss_tune.spaces.scopes import NAME
 from hgss_tune.storage.runs.finals import Candidate, Changes, Rerun
 from hgss_tune.storage.runs.journal import Trial, near_best, ranked
 from hgss_tune.storage.runs.record import RunRecord, Study, StudyKey, derived_seed
+from hgss_tune.tasks.metrics import Metric
 from hgss_tune.tuning import auto
 
 # By the number of studies in a pool, so that selection stays well below the search's cost.
@@ -66,17 +67,23 @@ def fresh_seeds(run_seed: int, finalists: int) -> list[int]:
     return [derived_seed(run_seed, "selection", index) for index in range(count)]
 
 
-def ranking(own: Sequence[Candidate], pool: Sequence[Sequence[Candidate]]) -> list[Candidate]:
+def ranking(
+    own: Sequence[Candidate], pool: Sequence[Sequence[Candidate]], metric: Metric
+) -> list[Candidate]:
     """One study's candidates, the chosen one first. `pool` has those of all, its own too.
 
     The pool's winner is chosen unless the study has a clearly better one. Otherwise two methods
     that are one model would, by the noise of a few seeds, end up with different settings.
     """
-    means = [sum(study[place].mean for study in pool) for place in range(len(own))]
-    common = own[means.index(max(means))]
-    by_mean = sorted(own, key=lambda c: -c.mean)  # stable: a tie goes to the better trial
+
+    def merit(candidate: Candidate) -> float:
+        return metric.sign * candidate.mean(metric)
+
+    merits = [sum(merit(study[place]) for study in pool) for place in range(len(own))]
+    common = own[merits.index(max(merits))]
+    by_mean = sorted(own, key=lambda c: -merit(c))  # stable: a tie goes to the better trial
     error = math.sqrt(2 * seed_variance(own) / len(common.validation))
-    chosen = by_mean[0] if by_mean[0].mean - common.mean > CLEAR_LEAD * error else common
+    chosen = by_mean[0] if merit(by_mean[0]) - merit(common) > CLEAR_LEAD * error else common
     return [chosen, *(candidate for candidate in by_mean if candidate is not chosen)]
 
 

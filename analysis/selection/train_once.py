@@ -67,7 +67,7 @@ def train_once(
         "method": config.method_name,
         "backbone": config.backbone_name,
         "metric": supervision.metric,
-        "val": last.best.curves["validation"],
+        "val": last.best.score,
         "test": test.get("full"),
         "test_high": test.get("high"),
         "test_low": test.get("low"),

@@ -19,7 +19,7 @@ from hgss_tune.settings import Value
 from hgss_tune.storage.graphs.library import reopen_dataset
 from hgss_tune.storage.runs.journal import spent
 from hgss_tune.storage.runs.record import ENSEMBLE, DatasetRecord, Protocol
-from hgss_tune.tasks.metrics import metric_named
+from hgss_tune.tasks.metrics import Metric, metric_named
 from hgss_tune.tasks.splits import PARTS
 from hgss_tune.tasks.task import Supervision
 
@@ -170,8 +170,8 @@ class Benchmark:
         return f"{shift}{self.metric}, {self.protocol} protocol"
 
     @property
-    def metric(self) -> str:
-        return metric_named(self.record.metric).label
+    def metric(self) -> Metric:
+        return metric_named(self.record.metric)
 
     @property
     def primary_group(self) -> str:
@@ -226,10 +226,10 @@ class Benchmark:
     @cached_property
     def majority(self) -> dict[int, dict[str, float]]:
         """By split and group, the scores of always answering the commonest training label."""
-        dataset, scores = self.holdout.dataset, {}
+        scores = {}
         for split in self.splits:
-            logits = np.zeros((len(self.holdout.labels), dataset.num_classes), np.float32)
-            logits[:, np.bincount(self.supervision(split).train_labels).argmax()] = 1
+            constant = self.holdout.target.constant(self.supervision(split).train_labels)
+            logits = np.broadcast_to(constant, (len(self.holdout.labels), len(constant)))
             tuned = self._tuning_split(split)
             scores[split] = self.holdout.scores(logits, split, self.record.metric, tuned)
         return scores

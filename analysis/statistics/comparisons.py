@@ -13,7 +13,7 @@ from hgss_tune.grouping import grouped
 
 @dataclass(frozen=True)
 class Difference:
-    """A cell's scores minus its baseline's, on the benchmark's deciding group."""
+    """A cell's gain over its baseline in points, on the benchmark's deciding group."""
 
     benchmark: Benchmark
     cell: Cell
@@ -91,12 +91,13 @@ def difference(benchmark: Benchmark, cell: Cell, baseline: Cell) -> Difference |
     if not draws:
         return None
     pairs = [[(ours[draw], theirs[draw]) for draw in own] for own in draws.values()]
-    runs = [[a.scores[group] - b.scores[group] for a, b in own] for own in pairs]
+    points = benchmark.metric.points
+    runs = [[points(a.scores[group] - b.scores[group]) for a, b in own] for own in pairs]
     resampled = [
         np.mean([np.subtract(a.resampled, b.resampled) for a, b in own], 0) for own in pairs
     ]
     nodes, failed = benchmark.deciding_nodes, (cell.failed, baseline.failed)
-    test = PairedTest(runs, np.array(resampled), nodes, benchmark.overlap, failed)
+    test = PairedTest(runs, points(1) * np.array(resampled), nodes, benchmark.overlap, failed)
     return Difference(benchmark, cell, baseline, test)
 
 

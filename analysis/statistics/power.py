@@ -52,4 +52,6 @@ def _with_seeds(comparison: Comparison, seeds: int) -> Estimate:
     _, validation_nodes, _ = benchmark.part_sizes
     seen = comparison.cell.seed_variance + comparison.baseline.seed_variance
     test_nodes = max(benchmark.sizes[benchmark.deciding_group], 1)
-    return comparison.test.outlook(counts, seen * validation_nodes / test_nodes)
+    return comparison.test.outlook(
+        counts, seen / benchmark.metric.point**2 * validation_nodes / test_nodes
+    )

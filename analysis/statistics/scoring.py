@@ -2,7 +2,6 @@
 
 from functools import cache
 
-from analysis.selection.ensembles import as_logits
 from analysis.selection.final_runs import StudyFinals
 from analysis.statistics.results import FinalRun, StudyResult
 from hgss_tune.datasets.dataset import Dataset
@@ -47,7 +46,8 @@ def scored(run: RunRecord, studies: list[StudyFinals]) -> list[StudyResult]:
 
     def blend_run(store: FinalStore, blend: Blend) -> FinalRun:
         rerun, labels = blend.members[0][0], holdout(store.key.dataset, store.key.shift)
-        logits, tuned = as_logits(store.probabilities(blend.members)), store.key.tuning_split
+        blended = labels.target.blended((store.logits(own), w) for own, w in blend.members)
+        logits, tuned = labels.target.outputs(blended), store.key.tuning_split
         scores = labels.scores(logits, rerun.split, run.datasets[store.key.dataset].metric, tuned)
         result = RerunResult(rerun=rerun, state="complete", validation=blend.validation)
         return FinalRun(result, scores, labels.sizes(rerun.split, tuned))

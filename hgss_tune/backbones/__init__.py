@@ -1,4 +1,4 @@
-"""Backbones: models that turn a graph into logits. They never see a label."""
+"""Backbones: networks that turn a graph into logits. They never see a label."""
 
 from hgss_tune.backbones.anp import Anp
 from hgss_tune.backbones.appnp import Appnp
@@ -17,8 +17,6 @@ from hgss_tune.backbones.linkx import Linkx
 from hgss_tune.backbones.mixhop import MixHop
 from hgss_tune.backbones.mlp import Mlp
 from hgss_tune.backbones.sage import Sage
-from hgss_tune.backbones.trees import Trees
-from hgss_tune.errors import unknown
 
 BACKBONES: dict[str, type[Backbone]] = {
     "linkx": Linkx,
@@ -38,11 +36,4 @@ BACKBONES: dict[str, type[Backbone]] = {
     "h2gcn": H2gcn,
     "geom-gcn": GeomGcn,
     "dirgnn": DirGnn,
-    "trees": Trees,
 }
-
-
-def backbone_named(name: str) -> type[Backbone]:
-    if name not in BACKBONES:
-        raise unknown("backbone", name, BACKBONES)
-    return BACKBONES[name]

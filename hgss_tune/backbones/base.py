@@ -31,7 +31,6 @@ class Backbone(nn.Module, ABC):
     fidelity: ClassVar[settings.Fidelity]
     couples_nodes: ClassVar[bool] = False
     """True when the head needs the embeddings of all nodes to classify any."""
-    differentiable: ClassVar[bool] = True
     defaults: ClassVar[Mapping[str, settings.Value]] = {}
     """Of dotted settings that all backbones have, where it needs others than the usual."""
 

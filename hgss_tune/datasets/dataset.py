@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -19,8 +20,9 @@ from hgss_tune.ingest.leaks import leaks
 from hgss_tune.ingest.raw import Grouping
 from hgss_tune.ingest.tables.table import name_key
 from hgss_tune.settings import Value
-from hgss_tune.tasks.metrics import METRICS, metric_named
+from hgss_tune.tasks.metrics import metric_named
 from hgss_tune.tasks.splits import Part
+from hgss_tune.tasks.target import Target
 from hgss_tune.tasks.task import Supervision
 
 NamedBlocks = dict[str, tuple[Column, FeatureMatrix]]
@@ -100,18 +102,10 @@ class Dataset:
         return tuple(trait for trait, present in has.items() if present)
 
     @property
-    def positive(self) -> int:
-        """Of two classes, the sought one: class 1, unless class 0 is clearly the rare one."""
+    def target(self) -> Target:
+        """Of two classes it seeks class 1, unless class 0 is clearly the rare one."""
         labels = self._known_labels(0)[self.nodes(0, Part.TRAIN)]
-        return int(3 * np.count_nonzero(labels == 0) >= len(labels))
-
-    def check_metric(self, metric: str) -> None:
-        if metric_named(metric).binary and self.num_classes != 2:
-            others = ", ".join(name for name, other in METRICS.items() if not other.binary)
-            raise InputError(
-                f"{metric} needs exactly two classes, and {self.name} has {self.num_classes}. "
-                f"Use one of: {others}."
-            )
+        return Target(self.num_classes, int(3 * np.count_nonzero(labels == 0) >= len(labels)))
 
     def check_shift(self, shift: str) -> None:
         if shift not in SHIFTS:
@@ -150,15 +144,15 @@ class Dataset:
             if not len(nodes):
                 raise InputError(f"{where} has no labelled {part} nodes.")
         known = view._known_labels(split)
-        self.check_metric(metric)
+        target = view.target
+        target.check_metric(metric, self.name)
         if binary and np.ptp(known[val]) == 0:
             raise InputError(f"{where} has one class among its validation nodes: no {metric}.")
         codes = self.environments.codes[train] if self.environments else None
         return Supervision(
             *(train, known[train], val, known[val]),
-            self._record.get("known_classes", self.num_classes),
+            replace(target, num_outputs=self._record.get("known_classes", self.num_classes)),
             metric,
-            view.positive,
             None if codes is None else np.unique(codes, return_inverse=True)[1],
         )
 
@@ -182,11 +176,6 @@ class Dataset:
         if len(found) < len(columns):
             raise InputError(f"{self.name} has two columns of one name, so they cannot be matched.")
         return found
-
-    def widened(self, scores: np.ndarray, value: float) -> np.ndarray:
-        """A model's scores of its classes, with `value` for those that only test nodes have."""
-        missing = self.num_classes - scores.shape[1]
-        return np.pad(scores, ((0, 0), (0, missing)), constant_values=value) if missing else scores
 
     def node_ids(self) -> list[str]:
         return self.names("node_ids") or [*map(str, range(self._record["nodes"]))]

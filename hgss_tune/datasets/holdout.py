@@ -11,8 +11,9 @@ from hgss_tune.datasets import cache
 from hgss_tune.datasets.dataset import Dataset
 from hgss_tune.datasets.shifts import homophily_halves
 from hgss_tune.tasks.homophily import node_homophily
-from hgss_tune.tasks.metrics import ACCURACY, score
+from hgss_tune.tasks.metrics import ACCURACY, METRICS
 from hgss_tune.tasks.splits import Part
+from hgss_tune.tasks.target import Target
 
 WORST, UNTOUCHED = "worst", "untouched"
 LOTS = 100
@@ -81,18 +82,19 @@ class Holdout:
     def scores(
         self, logits: np.ndarray, split: int, metric: str, tuning_split: int | None = None
     ) -> dict[str, float]:
-        """In percent, from the logits of all nodes, for each group where the score is defined.
+        """From the logits of all nodes, for each group where the score is defined.
 
         Each test graph is scored by itself, and a group's score is their mean.
         """
-        logits, scores = self.dataset.widened(logits, -np.inf), {}
+        logits, scores = self.target.widened(logits), {}
         for name, nodes in self.groups(split, tuning_split).items():
             found = (
                 self._score(logits, own, group_metric(name, metric))
                 for own in self._by_graph(nodes)
             )
             if defined := [value for value in found if math.isfinite(value)]:
-                scores[name] = min(defined) if name == WORST else fmean(defined)
+                worst = min(defined, key=METRICS[metric].points)
+                scores[name] = worst if name == WORST else fmean(defined)
         return scores
 
     def resampled(
@@ -102,7 +104,7 @@ class Holdout:
 
         A node is in the same lot in every run. If the score hangs on one lot, there are none.
         """
-        logits, by_graph = self.dataset.widened(logits, -np.inf), []
+        logits, by_graph = self.target.widened(logits), []
         for nodes in self._by_graph(self.groups(split, tuning_split)[UNTOUCHED]):
             scores, lots = np.full(LOTS, self._score(logits, nodes, metric)), self._lots[nodes]
             if math.isfinite(scores[0]):
@@ -117,8 +119,8 @@ class Holdout:
         return np.random.RandomState(0).permutation(len(self.labels)) % LOTS
 
     @cached_property
-    def _positive(self) -> int:
-        return self.dataset.positive
+    def target(self) -> Target:
+        return self.dataset.target
 
     def _by_graph(self, nodes: np.ndarray) -> list[np.ndarray]:
         graphs = self.dataset.test_graphs
@@ -127,4 +129,4 @@ class Holdout:
 
     def _score(self, logits: np.ndarray, nodes: np.ndarray, metric: str) -> float:
         own, labels = torch.from_numpy(logits[nodes]), torch.from_numpy(self.labels[nodes])
-        return score(metric, own, labels, self._positive).item()
+        return self.target.score(metric, own, labels).item()

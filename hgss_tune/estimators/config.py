@@ -7,8 +7,8 @@ from typing import Self, cast
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from hgss_tune.backbones import BACKBONES, backbone_named
 from hgss_tune.errors import InputError, unknown
+from hgss_tune.estimators.registry import ALL_BACKBONES, backbone_named
 from hgss_tune.methods import METHODS, method_named
 from hgss_tune.settings import RETIRED, OptimSettings, Settings, TrainSettings, Value
 
@@ -77,7 +77,7 @@ def as_stored(backbone: str, method: str, values: Mapping[str, Value]) -> dict[s
 def former_values() -> dict[str, Value]:
     """Of all settings that an earlier release did not have, under their dotted names."""
     models: dict[str, list[type[Settings]]] = {
-        "backbone": [backbone.Settings for backbone in BACKBONES.values()],
+        "backbone": [backbone.Settings for backbone in ALL_BACKBONES.values()],
         "optim": [OptimSettings],
         "train": [TrainSettings],
         "method": [method.Settings for method in METHODS.values()],

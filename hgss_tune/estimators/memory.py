@@ -15,8 +15,8 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.estimators.network import Diverged, Training
 from hgss_tune.estimators.process_state import borrowed
+from hgss_tune.estimators.training import Diverged, Training
 from hgss_tune.estimators.work import Tracer
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges, summary
 from hgss_tune.settings import Inputs
@@ -81,7 +81,7 @@ def stand_in(arrays: GraphArrays, supervision: Supervision, inputs: Inputs, time
         train_nodes=train,
         train_labels=np.sort(supervision.train_labels)[evenly],
         val_nodes=nodes - len(val) + val,
-        val_labels=val % supervision.num_classes,
+        val_labels=val % supervision.target.num_outputs,
         environments=None if supervision.environments is None else supervision.environments[evenly],
     )
     return Task(Graph.from_arrays(ring, inputs=inputs), known)
@@ -91,7 +91,7 @@ def _trace(task: Task, config: RunConfig) -> np.ndarray:
     # An optimiser's first step creates its state, so a later epoch is the largest.
     with _Allocations() as allocations, suppress(Diverged):
         training = Training(task, replace(config, epochs=3), seed=0, predict=True)
-        training.method.warmup_epochs = min(training.method.warmup_epochs, 1)
+        training.estimator.shorten_warmup()
         list(training)
     return np.array(allocations.timeline, np.float64)
 

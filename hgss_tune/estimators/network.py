@@ -1,185 +1,156 @@
-"""The one epoch loop, for every method, in the search and in the final runs."""
+"""A network with its method, as an estimator."""
 
-import math
-import time
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import count
-from typing import cast
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hgss_tune.backbones import backbone_named
+from hgss_tune.backbones import BACKBONES
 from hgss_tune.backbones.base import Backbone, Stem
-from hgss_tune.estimators.config import RunConfig
-from hgss_tune.estimators.process_state import seed_generators
-from hgss_tune.estimators.work import WorkCounter
-from hgss_tune.graph import Graph
-from hgss_tune.graph.sparse import shared_tensor
-from hgss_tune.methods import method_named
-from hgss_tune.methods.base import Logs, Method, TrainingSet, Weights
-from hgss_tune.methods.parts.losses import one_hot_rows
-from hgss_tune.tasks.metrics import score
-from hgss_tune.tasks.task import Supervision, Task, on_device
+from hgss_tune.errors import InputError
+from hgss_tune.estimators.base import Estimator, Needs, Weights
+from hgss_tune.estimators.process_state import borrowed
+from hgss_tune.graph import Graph, GraphArrays
+from hgss_tune.methods import METHODS, method_named
+from hgss_tune.methods.base import Logs
+from hgss_tune.methods.batch import Batch
+from hgss_tune.settings import Settings, Value
+from hgss_tune.tasks.task import Task
+from hgss_tune.tasks.toy import toy_task
+
+if TYPE_CHECKING:
+    from hgss_tune.estimators.config import RunConfig
 
 
-class Diverged(ArithmeticError):
-    """The loss or the logits are no longer finite."""
+class Network(Estimator):
+    def __init__(self, task: Task, config: RunConfig) -> None:
+        super().__init__(task, config)
+        device, batch = task.graph.device, Batch.whole(task, config.train)
+        kind, method = BACKBONES[config.backbone_name], method_named(config.method_name)
+        with device:
+            backbone = _built(kind, config.backbone, batch.graph, batch.target.num_outputs)
+            # What a method draws while it is built does not move the backbone's dropout.
+            with torch.random.fork_rng([device] if device.type == "cuda" else []):
+                self.method = method(config.method, backbone, batch, config.optim)
+        self.warmup_epochs = self.method.warmup_epochs
 
+    @classmethod
+    def check(cls, backbone: str, method: str, graph: GraphArrays) -> None:
+        BACKBONES[backbone].check(graph)
+        method_named(method).check(BACKBONES[backbone], graph)
 
-@dataclass(frozen=True)
-class Epoch:
-    number: int
-    """Counted from 1, warm-up included."""
-    curves: dict[str, float]
-    """`validation`, `loss` and whatever else the method logs."""
-    seconds: float
+    @classmethod
+    def why_not_new_nodes(cls, backbone: str) -> str | None:
+        return "has weights for each node" if _has_weights_per_node(BACKBONES[backbone]) else None
 
+    @classmethod
+    def is_tied(cls, config: RunConfig, trained_on: GraphArrays) -> bool:
+        """Its code may also know its graph from a global variable."""
+        backbone, (nodes, columns) = BACKBONES[config.backbone_name], trained_on.features.shape
+        shapes = []
+        with borrowed("cpu", threads=1):
+            for size in (16, 17):
+                arrays = toy_task(nodes=size, columns=columns).graph.arrays
+                graph = Graph.from_arrays(arrays, inputs=config.train.inputs)
+                try:
+                    model = _built(backbone, config.backbone, graph).eval()
+                    model.encode(model.stem(graph), graph, None)
+                except Exception:  # it works on its own graph
+                    return True
+                shapes.append(_shapes(model))
+        tables = (own for own in model.modules() if isinstance(own, torch.nn.Embedding))
+        return shapes[0] != shapes[1] or any(own.num_embeddings == nodes for own in tables)
 
-@dataclass(frozen=True, eq=False)
-class Snapshot:
-    """A model's outputs at its best epoch."""
+    @classmethod
+    def needs_method(cls, method: str) -> bool:
+        return method_named(method).predicts_by_itself()
 
-    logits: np.ndarray
-    """Of all nodes."""
-    explanation: dict[str, np.ndarray]
-    validation_logits: np.ndarray | None = None
-    """In an inductive task, where `logits` come from a graph that has the test nodes too."""
-
-
-class Training:
-    """One configuration and seed. Iterate to train; `best` is the first of the best epochs.
-
-    The task's graphs must carry the inputs and the norm that `config.train` asks for.
-    """
-
-    def __init__(
-        self,
-        task: Task,
-        config: RunConfig,
-        seed: int,
-        predict: bool = False,
-        count: bool = False,
-        weight_bytes: float = 0,
-    ) -> None:
-        self.task, self.config, self.predict, self.count = task, config, predict, count
-        self.weight_bytes = weight_bytes
-        self.epoch_work = 0.0
-        """With `count`: of the second epoch, and then of the second one after the warm-up."""
-        self.best: Epoch | None = None
-        self.snapshot: Snapshot | None = None
-        """Kept only with `predict`."""
-        self._kept: Callable[[], Weights] | None = None
-        seed_generators(seed, task.graph.device)
-        self.method = build_method(task, config)
-
-    def weights(self) -> Weights | None:
-        """At the best epoch, if they fit in `weight_bytes`."""
-        return self._kept() if self._kept else None
-
-    def __iter__(self) -> Iterator[Epoch]:
-        epochs = self._epochs()
-        # A first one also fills the graph's caches, unless an earlier training has.
-        to_count = {2, self.method.warmup_epochs + 2} if self.count else ()
-        for number in count(1):
-            with WorkCounter() if number in to_count else nullcontext() as counter:
-                epoch = next(epochs, None)
-            if epoch is None:
-                return
-            if counter:
-                self.epoch_work = counter.work + self.method.untraced_work
-            yield epoch
-
-    def _epochs(self) -> Iterator[Epoch]:
-        method, known, device = self.method, self.task.supervision, self.task.graph.device
-        val_graph = self.task.validation_graph or self.task.graph
-        val_nodes = val_graph.rows("validation", known.val_nodes)
-        val_labels = shared_tensor(known.val_labels, device)
-        stem = method.stem()
-        for number in range(1, self.config.epochs + 1):
-            started = time.perf_counter()
-            method.train()
-            logs = method.step(stem, number - 1)
-
-            del stem  # or two stems would be alive at once
-            stem = method.stem()  # with gradients: the next step uses it too
-            method.eval()
-            with torch.no_grad():
-                logits = self._logits(stem, val_graph, val_nodes)
-                validation = score(known.metric, logits, val_labels, known.positive)
-                curves = _to_host({"validation": validation, **logs, "logits": logits.sum()})
-            if not math.isfinite(curves.pop("logits") + curves["loss"]):
-                raise Diverged(f"the loss or the logits were not finite in epoch {number}")
-
-            epoch = Epoch(number, curves, time.perf_counter() - started)
-            if self.best is None or curves["validation"] > self.best.curves["validation"]:
-                self.best = epoch
-                if self.predict:
-                    self.snapshot = self._snapshot(stem, logits, number > method.warmup_epochs)
-                if self.weight_bytes:
-                    self._kept = method.marked_weights(self.weight_bytes)
-            yield epoch
-            if number - self.best.number >= self.config.train.patience:
-                return
-
-    def _logits(self, stem: Stem, graph: Graph, rows: Tensor | None) -> Tensor:
-        """`stem` is the training graph's, and serves no other."""
-        if graph is self.task.graph:
-            return self.method.predict(stem, rows)
-        return self.method.predict_on(graph, rows)
-
-    @torch.no_grad()
-    def _snapshot(self, stem: Stem, validation: Tensor, warmed_up: bool) -> Snapshot:
-        learned = self.method.explain() if warmed_up else {}
-        explanation = {name: value.cpu().numpy() for name, value in learned.items()}
-        logits = self._logits(stem, self._whole_graph, None)
-        sealed = validation.cpu().numpy() if self.task.whole else None
-        return Snapshot(logits.contiguous().cpu().numpy(), explanation, sealed)
+    @classmethod
+    def needs(cls, method: str | None, values: Mapping[str, Value]) -> Needs | None:
+        if method is None:
+            return Needs()
+        rows = METHODS[method].rows_read(values) if method in METHODS else None
+        return None if rows is None else Needs(rows > 0, rows)
 
     @cached_property
-    def _whole_graph(self) -> Graph:
-        whole, graph = self.task.whole, self.task.graph
-        return on_device(whole, graph.arrays, graph.device, self.config.train) if whole else graph
+    def _stem(self) -> Stem:
+        """The training graph's at the current weights. A prediction and the next step share it."""
+        return self.method.stem()
+
+    def fit_epoch(self, epoch: int) -> Logs:
+        logs = self.method.train().step(self._stem, epoch)
+        del self._stem  # or two would be alive at once
+        self._stem = self.method.stem()  # now, with gradients
+        return logs
+
+    def predict(self, graph: Graph, rows: Tensor | None) -> Tensor:
+        self.method.eval()
+        if graph is self.graph:
+            return self.method.predict(self._stem, rows)
+        return self.method.predict_on(graph, rows)
+
+    def marked_weights(self, most_bytes: float) -> Callable[[], Weights] | None:
+        state = self._predicting_state()
+        if sum(tensor.nbytes for tensor in state.values()) > most_bytes:
+            return None
+        weights = Weights({name: _copied(tensor) for name, tensor in state.items()})
+        return lambda: weights
+
+    def load_weights(self, weights: Weights) -> None:
+        state = self._predicting_state()
+        for name in sorted(state.keys() | weights.arrays.keys()):
+            shapes = (own[name].shape if name in own else None for own in (weights.arrays, state))
+            stored, wanted = ("none" if shape is None else [*shape] for shape in shapes)
+            if stored != wanted:
+                raise InputError(f"The stored {name} is {stored}, and the code expects {wanted}.")
+            state[name].copy_(torch.from_numpy(weights.arrays[name]))
+        vars(self).pop("_stem", None)
+
+    def explain(self) -> dict[str, Tensor]:
+        return self.method.explain()
+
+    def find_training_nodes(self, nodes: np.ndarray, labels: np.ndarray) -> None:
+        super().find_training_nodes(nodes, labels)
+        found, theirs = torch.from_numpy(nodes), torch.from_numpy(labels)
+        self.method.data = replace(self.method.data, nodes=found, labels=theirs)
+
+    def shorten_warmup(self) -> None:
+        super().shorten_warmup()
+        self.method.warmup_epochs = self.warmup_epochs
+
+    def _predicting_state(self) -> dict[str, Tensor]:
+        method = self.method
+        state = (method if method.predicts_by_itself() else method.backbone).state_dict().items()
+        return {k: v for k, v in state if isinstance(v, Tensor) and v.layout == torch.strided}
 
 
-def build_method(task: Task, config: RunConfig) -> Method:
-    graph, known = task.graph, task.supervision
-    nodes = graph.rows("training", known.train_nodes)
-    labels = shared_tensor(known.train_labels, graph.device)
-    weights = environments = None
-    if config.train.class_weight == "balanced":
-        weights = shared_tensor(_balancing_weights(known), graph.device)
-    if known.environments is not None:
-        codes = shared_tensor(known.environments, graph.device)
-        environments = one_hot_rows(codes, int(known.environments.max()) + 1)
-    data = TrainingSet(
-        graph, nodes, labels, known.num_classes, weights, environments, bool(task.whole)
-    )
-    new_backbone = cast(Callable[..., Backbone], backbone_named(config.backbone_name))
-    method = method_named(config.method_name).for_backbone(backbone_named(config.backbone_name))
-    with graph.device:
-        backbone = new_backbone(config.backbone, graph, known.num_classes)
-        # What a method draws while it is built does not move the backbone's dropout.
-        with torch.random.fork_rng([graph.device] if graph.device.type == "cuda" else []):
-            return method(config.method, backbone, data, config.optim)
+@cache
+def _has_weights_per_node(backbone: type[Backbone]) -> bool:
+    """Found by building it for two graphs, so that no backbone has to say, a plugin included."""
+    with borrowed("cpu", threads=1), suppress(Exception):  # the search reports a broken one
+        graphs = (toy_task(nodes=nodes).graph for nodes in (16, 17))
+        small, large = (_shapes(_built(backbone, backbone.Settings(), own)) for own in graphs)
+        return small != large
+    return False
 
 
-def _balancing_weights(known: Supervision) -> np.ndarray:
-    """By class. Each class that trains gets the same share of the loss, and the mean stays 1."""
-    sizes = np.bincount(known.train_labels, minlength=known.num_classes)
-    return (sizes.sum() / (np.count_nonzero(sizes) * np.maximum(sizes, 1))).astype(np.float32)
+def _built(
+    backbone: type[Backbone], settings: Settings, graph: Graph, outputs: int = 2
+) -> Backbone:
+    return cast(Callable[..., Backbone], backbone)(settings, graph, outputs)
 
 
-def _to_host(logs: Logs) -> dict[str, float]:
-    """Fetch all of an epoch's numbers in one transfer."""
-    names = [
-        f"{name}/{index}" if value.dim() else name
-        for name, value in logs.items()
-        for index in range(value.numel())
-    ]
-    numbers = torch.cat([value.reshape(-1) for value in logs.values()]).tolist()
-    return dict(zip(names, numbers, strict=True))
+def _shapes(model: Backbone) -> list[torch.Size]:
+    return [weights.shape for weights in (*model.parameters(), *model.buffers())]
+
+
+def _copied(tensor: Tensor) -> np.ndarray:
+    widened = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy lacks that type
+    return widened.cpu().numpy().copy()

@@ -15,7 +15,7 @@ from filelock import FileLock
 from torch import Tensor
 
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.estimators.network import build_method
+from hgss_tune.estimators.network import Network
 from hgss_tune.estimators.process_state import borrowed
 from hgss_tune.execution.hardware import GB
 from hgss_tune.execution.machine import listed_gpus, this_node
@@ -133,7 +133,7 @@ def _training_step(device: str) -> list[Tensor]:
     # Adam scales rounding noise in a vanishing gradient up to a full step; an L2 term outweighs it.
     steady = {"optim.lr": 1e-3, "optim.weight_decay": 0.01}
     config = RunConfig.resolve("linkx", "erm", {"optim.name": "adam", **steady}, 1)
-    methods = [build_method(toy_task(device=own), config) for own in (device, "cpu")]
+    methods = [Network(toy_task(device=own), config).method for own in (device, "cpu")]
     methods[0].load_state_dict(methods[1].state_dict())
     for method in methods:
         method.step(method.stem(), 0)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from hgss_tune.errors import last_line
+from hgss_tune.estimators.base import Weights
 from hgss_tune.estimators.config import RunConfig, as_stored
-from hgss_tune.estimators.network import Epoch, Snapshot
+from hgss_tune.estimators.training import Epoch, Snapshot
 from hgss_tune.execution.hardware import Hardware
 from hgss_tune.execution.packing import Share
 from hgss_tune.graph import GraphArrays
-from hgss_tune.methods.base import Weights
 from hgss_tune.settings import Value
 from hgss_tune.tasks.task import Supervision
 
@@ -72,7 +72,7 @@ class Report:
     def score(self) -> float | None:
         """The best validation score, unless the job ended badly."""
         sound = self.ending in (None, "complete", "pruned")
-        return self.best.curves["validation"] if self.best and sound else None
+        return self.best.score if self.best and sound else None
 
     @property
     def news(self) -> str:

@@ -12,8 +12,8 @@ import torch
 from hgss_tune.errors import RunError
 from hgss_tune.estimators.allocator import return_freed_memory
 from hgss_tune.estimators.memory import graph_bytes
-from hgss_tune.estimators.network import Diverged, Training
 from hgss_tune.estimators.process_state import borrowed
+from hgss_tune.estimators.training import Diverged, Training
 from hgss_tune.execution.jobs import Job, Report, TaskKey
 from hgss_tune.graph import GraphArrays
 from hgss_tune.settings import FeatureNorm, Inputs, TrainSettings
@@ -70,7 +70,7 @@ class Trainer:
         loaded = self._loaded(job.task.dataset, config.train)
         task = loaded.task(self.supervision_of(job.task))
         training = Training(task, config, job.seed, job.predict, job.count_work, job.weight_bytes)
-        report.warmup_epochs, last_sent = training.method.warmup_epochs, time.perf_counter()
+        report.warmup_epochs, last_sent = training.estimator.warmup_epochs, time.perf_counter()
         for epoch in training:
             report.training_seconds += epoch.seconds
             report.new_epochs.append(epoch)

@@ -1,58 +1,22 @@
 """What the training loop asks of any method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hgss_tune import settings
 from hgss_tune.backbones.base import Backbone, Stem
-from hgss_tune.errors import InputError
 from hgss_tune.graph import Graph, GraphArrays
-from hgss_tune.graph.patterns import Similarity
-from hgss_tune.graph.sparse import shared_tensor
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.adam import Adam
-from hgss_tune.methods.parts.losses import node_losses
 from hgss_tune.methods.parts.randomness import OwnRandom
 
 Logs = dict[str, Tensor]
 """One step's curves. `loss` is required; a vector gives one curve per entry."""
-
-
-@dataclass(frozen=True, eq=False)
-class TrainingSet:
-    graph: Graph
-    nodes: Tensor
-    labels: Tensor
-    num_classes: int
-    class_weights: Tensor | None = None
-    environments: Tensor | None = None
-    """If the dataset names them: a (K, training nodes) matrix that marks the members."""
-    inductive: bool = False
-
-    def losses(self, logits: Tensor, labels: Tensor | None = None) -> Tensor:
-        """ℓ_v, weighted by class. The labels are the training nodes', unless others are given."""
-        labels = self.labels if labels is None else labels
-        return self.weighted(node_losses(logits, labels), labels)
-
-    def weighted(self, per_node: Tensor, labels: Tensor | None = None) -> Tensor:
-        if self.class_weights is None:
-            return per_node
-        return per_node * self.class_weights[self.labels if labels is None else labels]
-
-    def patterns(self, similarity: Similarity) -> Tensor:
-        """HEI's neighbour pattern z of each training node."""
-        return shared_tensor(self.graph.arrays.patterns[similarity], self.graph.device)[self.nodes]
-
-    def overlap(self, inferred: Tensor) -> dict[str, Tensor]:
-        """To explain a method: the share of the nodes in each known and inferred environment."""
-        if self.environments is None:
-            return {}
-        return {"env_overlap": self.environments @ inferred.T / len(self.nodes)}
 
 
 class Pass(NamedTuple):
@@ -64,14 +28,6 @@ class Pass(NamedTuple):
     losses: Tensor
     """ℓ_v of each training node."""
     extra_loss: Tensor | float
-
-
-class Weights(NamedTuple):
-    """What a training has learned, as far as a prediction needs it."""
-
-    arrays: dict[str, np.ndarray]
-    trees: str = ""
-    """In LightGBM's text format."""
 
 
 class Method(nn.Module, ABC):
@@ -99,14 +55,12 @@ class Method(nn.Module, ABC):
 
     warmup_epochs: int = 0
     """Epochs before its penalty or own mechanism sets in. They count like any others."""
-    untraced_work: float = 0.0
-    """What an epoch does outside torch, in the units of `estimators/work.py`."""
 
     def __init__(
         self,
         settings: settings.Settings,
         backbone: Backbone,
-        data: TrainingSet,
+        data: Batch,
         optim: settings.OptimSettings,
     ) -> None:
         super().__init__()
@@ -114,13 +68,6 @@ class Method(nn.Module, ABC):
         self.data = data
         self.optimizer = new_optimizer(backbone.parameters(), optim)
         self.own_random = OwnRandom(data.graph.device)
-
-    @classmethod
-    def for_backbone(cls, backbone: type[Backbone]) -> type["Method"]:
-        """The class that trains such a backbone in this method's name."""
-        if not backbone.differentiable:
-            raise InputError("The method needs gradients, and trees have none. Only erm fits them.")
-        return cls
 
     @classmethod
     def check(cls, backbone: type[Backbone], graph: GraphArrays) -> None:
@@ -154,26 +101,13 @@ class Method(nn.Module, ABC):
         """Otherwise its backbone is all that a trained model needs."""
         return cls.predict is not Method.predict or cls.stem is not Method.stem
 
-    def marked_weights(self, most_bytes: float) -> Callable[[], Weights] | None:
-        """What will later give the weights as they are now, unless they are larger than that."""
-        state = self._predicting_state()
-        if sum(tensor.nbytes for tensor in state.values()) > most_bytes:
-            return None
-        weights = Weights({name: _copied(tensor) for name, tensor in state.items()})
-        return lambda: weights
+    @classmethod
+    def rows_read(cls, values: Mapping[str, settings.Value]) -> int | None:
+        """How many of the training nodes, labels and environments its own `predict` reads.
 
-    def load_weights(self, weights: Weights) -> None:
-        state = self._predicting_state()
-        for name in sorted(state.keys() | weights.arrays.keys()):
-            shapes = (own[name].shape if name in own else None for own in (weights.arrays, state))
-            stored, wanted = ("none" if shape is None else [*shape] for shape in shapes)
-            if stored != wanted:
-                raise InputError(f"The stored {name} is {stored}, and the code expects {wanted}.")
-            state[name].copy_(torch.from_numpy(weights.arrays[name]))
-
-    def _predicting_state(self) -> dict[str, Tensor]:
-        state = (self if self.predicts_by_itself() else self.backbone).state_dict().items()
-        return {k: v for k, v in state if isinstance(v, Tensor) and v.layout == torch.strided}
+        A saved model keeps no more. None leaves it to be found out by trial.
+        """
+        return None
 
     def training_pass(self, stem: Stem, graph: Graph | None = None) -> Pass:
         """Run the backbone on the training nodes, of `graph` if the stem is an edited graph's."""
@@ -197,11 +131,6 @@ class Method(nn.Module, ABC):
     def training_rows(self, embeddings: Tensor) -> Tensor:
         """The training nodes' part of a pass's embeddings."""
         return embeddings[self.data.nodes] if self.backbone.couples_nodes else embeddings
-
-
-def _copied(tensor: Tensor) -> np.ndarray:
-    widened = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy lacks that type
-    return widened.cpu().numpy().copy()
 
 
 def new_optimizer(parameters: Iterable[nn.Parameter], optim: settings.OptimSettings) -> Adam:

@@ -1,8 +1,7 @@
 """Empirical risk minimisation: the backbone alone, and every other method's baseline."""
 
-from hgss_tune.backbones.base import Backbone, Stem
+from hgss_tune.backbones.base import Stem
 from hgss_tune.methods.base import Logs, Method
-from hgss_tune.methods.boosting import Boosting
 from hgss_tune.settings import Fidelity
 
 
@@ -11,10 +10,6 @@ class Erm(Method):
 
     fidelity = Fidelity.FAITHFUL
     baselines = ()
-
-    @classmethod
-    def for_backbone(cls, backbone: type[Backbone]) -> type[Method]:
-        return cls if backbone.differentiable else Boosting
 
     def step(self, stem: Stem, epoch: int) -> Logs:
         return self.erm_step(stem)

@@ -8,7 +8,8 @@ from pydantic import Field
 from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Stem
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.environments import (
     EnvironmentClassifier,
     EnvironmentSettings,
@@ -39,7 +40,7 @@ class Hei(Method):
     needs_environments = {"method.given_environments": True}
 
     def __init__(
-        self, settings: HeiSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: HeiSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         self.settings = settings

@@ -10,7 +10,8 @@ from pydantic import Field
 from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Stem
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.hei import env_risks
 from hgss_tune.methods.parts.environments import EnvironmentClassifier, EnvironmentSettings
 from hgss_tune.methods.parts.head_fitting import HeadFitter
@@ -39,7 +40,7 @@ class HeiCrossfit(Method):
         self,
         settings: HeiCrossfitSettings,
         backbone: Backbone,
-        data: TrainingSet,
+        data: Batch,
         optim: OptimSettings,
     ) -> None:
         super().__init__(settings, backbone, data, optim)

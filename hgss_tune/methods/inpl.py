@@ -10,7 +10,8 @@ from pydantic import Field
 from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Stem
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.kmeans import KMeans
 from hgss_tune.methods.parts.losses import random_partition, risk_mean_and_variance
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
@@ -39,7 +40,7 @@ class Inpl(Method):
     members: Tensor
 
     def __init__(
-        self, settings: InplSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: InplSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         self.settings = settings

@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgss_tune.backbones import backbone_named
 from hgss_tune.datasets.dataset import Dataset
+from hgss_tune.estimators.base import Weights
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.estimators.portability import is_tied
-from hgss_tune.methods import method_named
-from hgss_tune.methods.base import Weights
+from hgss_tune.estimators.registry import estimator_for
 from hgss_tune.models import contents, training_graph
 from hgss_tune.models.fitted import SAMPLE, FittedModel, split_name
 from hgss_tune.models.record import Home, Inputs, Member, ModelRecord
@@ -52,7 +50,7 @@ def assembled(
         metric=first.metric,
         validation=validation,
         classes=tuple(dataset.class_names()),
-        known_classes=first.num_classes,
+        known_classes=first.target.num_outputs,
         inputs=_inputs(dataset),
         home=Home(
             name=dataset.name,
@@ -70,7 +68,7 @@ def assembled(
 
 def _member(trained: Trained, dataset: Dataset) -> Member:
     config = trained.config
-    backbone = backbone_named(config.backbone_name)
+    estimator = estimator_for(config.backbone_name)
     return Member(
         backbone=config.backbone_name,
         method=config.method_name,
@@ -78,8 +76,8 @@ def _member(trained: Trained, dataset: Dataset) -> Member:
         split=trained.split,
         seed=trained.seed,
         weight=trained.share,
-        needs_method=method_named(config.method_name).for_backbone(backbone).predicts_by_itself(),
-        weights_per_node=is_tied(config, dataset.graph.training),
+        needs_method=estimator.needs_method(config.method_name),
+        weights_per_node=estimator.is_tied(config, dataset.graph.training),
     )
 
 

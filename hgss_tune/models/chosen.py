@@ -19,6 +19,7 @@ from hgss_tune.storage.runs.finals import Rerun
 from hgss_tune.storage.runs.folder import RunFolder
 from hgss_tune.storage.runs.journal import read_trials
 from hgss_tune.storage.runs.record import ENSEMBLE, RunRecord, StudyKey
+from hgss_tune.tasks.metrics import Metric, metric_named
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Chosen:
             wish = replace(wish, variant=None, ensemble=True)  # as the report names its row
         keys, trials = _matching(run, wish), read_trials(folder, run.studies)
         stores = [FinalStore(folder, run, s, trials[s.key]) for s in run.studies if s.key in keys]
-        cell = _best_cell(stores, wish.ensemble)
+        cell = _best_cell(stores, wish.ensemble, metric_named(run.datasets[keys[0].dataset].metric))
         count = sum(len(own.runs) for own in cell.values())
         members = [
             (store, rerun, weight / count)
@@ -79,8 +80,8 @@ class Chosen:
 
     def probabilities(self) -> np.ndarray:
         """Of the run's own graph, from the stored logits."""
-        parts = (store.probabilities([(rerun, share)]) for store, rerun, share in self.members)
-        return self.dataset().widened(np.asarray(sum(parts)), 0)
+        parts = ((store.logits(rerun), share) for store, rerun, share in self.members)
+        return self.dataset().target.blended(parts)
 
     def table(self) -> pd.DataFrame:
         dataset = self.dataset()
@@ -110,11 +111,13 @@ def _narrowed(keys: list[StudyKey], part: str, value: str) -> list[StudyKey]:
     return kept
 
 
-def _best_cell(stores: list[FinalStore], ensemble: bool) -> dict[FinalStore, _Predictor]:
+def _best_cell(
+    stores: list[FinalStore], ensemble: bool, metric: Metric
+) -> dict[FinalStore, _Predictor]:
     """The study with the best validation score, with all its tuning splits."""
     cells: dict[StudyKey, dict[FinalStore, _Predictor]] = {}
     for store in stores:
-        if own := _ensemble(store) if ensemble else _chosen(store):
+        if own := _ensemble(store) if ensemble else _chosen(store, metric):
             cells.setdefault(store.key.model_copy(update={"tuning_split": 0}), {})[store] = own
     if not cells:
         missing, flag = ("ensemble", " --ensemble") if ensemble else ("final run", "")
@@ -122,16 +125,19 @@ def _best_cell(stores: list[FinalStore], ensemble: bool) -> dict[FinalStore, _Pr
         summarized = any(store.choice() for store in stores)
         kind = InputError if summarized else NotSummarized
         raise kind(f"There is no {missing} yet. First: {command}")
-    return max(cells.values(), key=lambda cell: fmean(own.validation for own in cell.values()))
+    return max(
+        cells.values(),
+        key=lambda cell: fmean(metric.points(own.validation) for own in cell.values()),
+    )
 
 
-def _chosen(store: FinalStore) -> _Predictor | None:
+def _chosen(store: FinalStore, metric: Metric) -> _Predictor | None:
     choice = store.choice()
     results = filter(None, map(store.result, choice.finals if choice else ()))
     runs = [[(result.rerun, 1.0)] for result in results if result.state == "complete"]
     if not (choice and runs):
         return None
-    return _Predictor(choice.candidates[0].mean, runs)
+    return _Predictor(choice.candidates[0].mean(metric), runs)
 
 
 def _ensemble(store: FinalStore) -> _Predictor | None:

@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from hgss_tune.errors import quoted
+from hgss_tune.estimators.base import Needs
+from hgss_tune.estimators.registry import estimator_for
 from hgss_tune.ingest.columns import Categories
 from hgss_tune.models.fitted import SAMPLE, FittedModel, split_name
 from hgss_tune.models.inputs import NewGraph
@@ -15,19 +16,10 @@ from hgss_tune.models.record import Member
 _ROWS = "which nodes were training nodes", "the training labels", "the training nodes' environments"
 
 
-class _Needs(NamedTuple):
-    ids: bool = False
-    """To know its own nodes in any order."""
-    rows: int = 0
-    """The first so many of its split."""
-    edges: bool = False
-    """To know its own nodes in a graph that has changed."""
-
-
 def trimmed(model: FittedModel, plugin_rows: int = len(_ROWS)) -> FittedModel:
     """`plugin_rows` are kept for a plugin that predicts in a way of its own."""
     there_are = 3 if model.record.home.environments else 2
-    unknown = _Needs(True, min(plugin_rows, there_are), plugin_rows > 0)
+    unknown = Needs(True, min(plugin_rows, there_are), plugin_rows > 0)
     needs = [(member, _needs(member) or unknown) for member in model.record.members]
     arrays = {name: own for name, own in model.arrays.items() if name.endswith(" scaling")}
     for member, own in sorted(needs, key=lambda pair: pair[1].rows):
@@ -71,14 +63,8 @@ def kept_data(model: FittedModel) -> list[str]:
     return [words for words, held in kinds.items() if held]
 
 
-def _needs(member: Member) -> _Needs | None:
+def _needs(member: Member) -> Needs | None:
     """None for a plugin that predicts in a way of its own."""
-    if not member.needs_method or member.method in ("bagnn", "canet", "sl-dsgcn"):
-        return _Needs(ids=member.weights_per_node)
-    if member.method == "erm":  # of trees, where rounding in another order can cross a threshold
-        reads_labels = member.settings.get("backbone.label_shares", True)
-        return _Needs(True, 2, True) if reads_labels else _Needs(ids=True)
-    if member.method == "flood":  # it adapts to the nodes that it was not trained on
-        adapts = member.settings["method.adapt_steps"]
-        return _Needs(True, 1) if adapts else _Needs(ids=member.weights_per_node)
-    return None
+    method = member.method if member.needs_method else None
+    needs = estimator_for(member.backbone).needs(method, member.settings)
+    return needs and needs._replace(ids=needs.ids or member.weights_per_node)

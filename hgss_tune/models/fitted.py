@@ -7,22 +7,20 @@ from itertools import groupby
 import numpy as np
 import torch
 
-from hgss_tune.backbones import BACKBONES, backbone_named
 from hgss_tune.errors import InputError, say
+from hgss_tune.estimators.base import Estimator, Weights
 from hgss_tune.estimators.config import RunConfig, as_stored
-from hgss_tune.estimators.network import build_method
-from hgss_tune.estimators.portability import has_weights_per_node
 from hgss_tune.estimators.process_state import borrowed, seed_generators
+from hgss_tune.estimators.registry import ALL_BACKBONES, estimator_for
 from hgss_tune.graph import Graph, GraphArrays
 from hgss_tune.graph.features import Scaling
 from hgss_tune.graph.patterns import blank_patterns
-from hgss_tune.methods.base import Method, Weights
-from hgss_tune.methods.boosting import Boosting
 from hgss_tune.models import training_graph
 from hgss_tune.models.inputs import NewGraph
 from hgss_tune.models.record import Member, ModelRecord
 from hgss_tune.models.training_graph import Overlap
 from hgss_tune.settings import shared_values
+from hgss_tune.tasks.target import Target
 from hgss_tune.tasks.task import Supervision, Task
 
 SAMPLE = "edge sample"
@@ -57,11 +55,10 @@ class FittedModel:
             ordered = training_graph.reordered(arrays.adjacency, order)
             arrays = GraphArrays(ordered, arrays.features[order], arrays.directed)
             overlap = Overlap(np.arange(len(order)), True)
-        total = np.zeros((arrays.num_nodes, len(self.record.classes)))
+        target = Target(len(self.record.classes))
+        total = np.zeros((arrays.num_nodes, target.num_outputs))
         with borrowed("cpu", torch.get_num_threads()):
-            for member, logits in self._logits(arrays, overlap, new.name):
-                shares = logits.double().softmax(dim=1).numpy()
-                total[order, : shares.shape[1]] += member.weight * shares
+            total[order] = target.blended(self._outputs(arrays, overlap, new.name))
         return total
 
     def _overlap(self, new: NewGraph) -> Overlap:
@@ -75,8 +72,8 @@ class FittedModel:
     def _check(self, new: NewGraph, overlap: Overlap) -> None:
         for member in self.record.members:
             if member.weights_per_node and not overlap.same:
-                others = {name: own for name, own in BACKBONES.items() if name != member.backbone}
-                able = [name for name, own in others.items() if not has_weights_per_node(own)]
+                others = (name for name in ALL_BACKBONES if name != member.backbone)
+                able = [name for name in others if not estimator_for(name).why_not_new_nodes(name)]
                 raise InputError(
                     f"{member.backbone} has weights for each node, so this model scores only the "
                     f"{self.record.home.nodes:,} nodes and the edges of {self.record.home.name}, "
@@ -84,29 +81,29 @@ class FittedModel:
                     f"{', '.join(able)}. Search with one of them."
                 )
         for backbone in {member.backbone for member in self.record.members}:
-            backbone_named(backbone).check(new.arrays)
+            estimator_for(backbone).check(backbone, "erm", new.arrays)
 
-    def _logits(
+    def _outputs(
         self, arrays: GraphArrays, overlap: Overlap, name: str
-    ) -> Iterator[tuple[Member, torch.Tensor]]:
-        """Members on the same inputs share one graph."""
+    ) -> Iterator[tuple[np.ndarray, float]]:
+        """Each member's, with its weight. Members on the same inputs share one graph."""
         parts = [
             ((config.train.inputs, config.train.feature_norm), config, member, weights)
             for member, weights in zip(self.record.members, self.weights, strict=True)
             for config in [_config(member)]
         ]
-        told = overlap.same
+        told, arrays = overlap.same, replace(arrays, patterns=blank_patterns(arrays.num_nodes))
         for (inputs, norm), alike in groupby(sorted(parts, key=lambda p: p[0]), lambda p: p[0]):
             graph = Graph.from_arrays(arrays, "cpu", norm, self._scalings(), inputs)
             for _, config, member, weights in alike:
-                method = self._method(member, config, graph, overlap)
-                method.load_weights(weights)
-                if isinstance(method, Boosting) and method.reads_labels and not told:
-                    say(_news_of_labels(len(method.data.nodes), name))
+                estimator = self._estimator(member, config, graph, overlap)
+                estimator.load_weights(weights)
+                if estimator.without_labels and not told:
+                    say(_news_of_labels(member.backbone, estimator, name))
                     told = True
                 with torch.no_grad():
-                    logits = method.eval().predict(method.stem(), None)
-                yield member, logits
+                    outputs = estimator.predict(graph, None)
+                yield outputs.float().numpy(), member.weight
 
     def _scalings(self) -> dict[str, Scaling]:
         return {
@@ -115,7 +112,9 @@ class FittedModel:
             if f"{part} scaling" in self.arrays
         }
 
-    def _method(self, member: Member, config: RunConfig, graph: Graph, overlap: Overlap) -> Method:
+    def _estimator(
+        self, member: Member, config: RunConfig, graph: Graph, overlap: Overlap
+    ) -> Estimator:
         """On its own graph it is built from what it has kept. The rest is made up."""
         classes, own = self.record.known_classes, self.record.home
         stored = self.arrays.get(split_name(member.split), np.empty((1, 0), np.int64))
@@ -123,18 +122,15 @@ class FittedModel:
         kept = self._completed(stored)
         counted = np.arange(max(classes, own.environments)) % graph.num_nodes
         nodes, labels, codes = kept if at_home else self._completed(counted[None])
-        known = Supervision(nodes, labels, nodes, labels, classes, self.record.metric)
+        known = Supervision(nodes, labels, nodes, labels, Target(classes), self.record.metric)
         known = replace(known, environments=codes if own.environments else None)
-        patterns = blank_patterns(graph.num_nodes)
-        built_on = replace(graph, arrays=replace(graph.arrays, patterns=patterns))
         seed_generators(member.seed, graph.device)
         whole = graph.arrays if own.inductive else None
-        method = build_method(Task(built_on, known, whole=whole), config)
+        estimator = estimator_for(member.backbone)(Task(graph, known, whole=whole), config)
         if not overlap.same:
             places = overlap.places[kept[0]]
-            found, theirs = (torch.from_numpy(row[places >= 0]) for row in (places, kept[1]))
-            method.data = replace(method.data, graph=graph, nodes=found, labels=theirs)
-        return method
+            estimator.find_training_nodes(places[places >= 0], kept[1][places >= 0])
+        return estimator
 
     def _completed(self, rows: np.ndarray) -> list[np.ndarray]:
         """A split's three rows. Made-up labels and environments take each value in turn."""
@@ -148,13 +144,10 @@ def _config(member: Member) -> RunConfig:
     return RunConfig.resolve(member.backbone, method, as_stored(member.backbone, method, values), 1)
 
 
-def _news_of_labels(found: int, name: str) -> str:
-    news = "The trees read the training labels near a node"
-    if found:
-        news += f", and {name} has {found:,} of those nodes. Where none is within two hops"
-    else:
-        news += f", and {name} has none of those nodes. So"
+def _news_of_labels(backbone: str, estimator: Estimator, name: str) -> str:
+    found = len(estimator.known.train_nodes)
+    has = f"{found:,} of those nodes. Where none is near," if found else "none of those nodes. So"
     return (
-        f"{news} the shares count as missing, and the other columns decide, which is less exact. "
-        "For graphs without such labels, search with --set backbone.label_shares=false."
+        f"With {backbone}, a prediction reads the training labels near a node, and {name} has "
+        f"{has} {estimator.without_labels}"
     )

@@ -11,8 +11,8 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from hgss_tune.errors import InputError, say
+from hgss_tune.estimators.base import Weights
 from hgss_tune.files import write_bytes, write_text
-from hgss_tune.methods.base import Weights
 from hgss_tune.models import contents
 from hgss_tune.models.fitted import FittedModel
 from hgss_tune.models.record import FORMAT_VERSION, ModelRecord
@@ -90,9 +90,9 @@ def load(folder: Path) -> FittedModel:
         weights = [
             Weights(
                 safetensors.numpy.load(read(f"member{place}.safetensors")),
-                read(f"member{place}.txt", optional=member.backbone != "trees").decode(),
+                read(f"member{place}.txt", optional=True).decode(),
             )
-            for place, member in enumerate(record.members)
+            for place in range(len(record.members))
         ]
         arrays = safetensors.numpy.load(read(_ARRAYS))
     except SafetensorError as error:
@@ -107,8 +107,8 @@ def _parts(model: FittedModel) -> Iterator[tuple[str, bytes]]:
         yield _IDS, json.dumps(model.node_ids).encode()
     for place, weights in enumerate(model.weights):
         yield f"member{place}.safetensors", safetensors.numpy.save(weights.arrays)
-        if weights.trees:
-            yield f"member{place}.txt", weights.trees.encode()
+        if weights.text:
+            yield f"member{place}.txt", weights.text.encode()
 
 
 def _read_record(folder: Path) -> ModelRecord:

@@ -10,15 +10,14 @@ import pandas as pd
 from hgss_tune.errors import InputError
 from hgss_tune.files import replacing
 from hgss_tune.spreadsheet import as_text
+from hgss_tune.tasks.target import Target
 
 
 def prediction_table(
     ids: Sequence[str] | None, classes: Sequence[str], probabilities: np.ndarray
 ) -> pd.DataFrame:
-    columns = {f"p_{name}": probabilities[:, index] for index, name in enumerate(classes)}
-    predicted = np.array(classes, object)[probabilities.argmax(axis=1)]
-    ids = ids or [*map(str, range(len(predicted)))]
-    return pd.DataFrame({"id": ids, "class": predicted, **columns})
+    ids = ids or [*map(str, range(len(probabilities)))]
+    return pd.DataFrame({"id": ids, **Target(len(classes)).columns(classes, probabilities)})
 
 
 def check_file(out: Path | None) -> None:

@@ -12,8 +12,9 @@ from torch import Tensor
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.errors import unknown
 from hgss_tune.estimators.config import RunConfig, declarations
-from hgss_tune.estimators.network import Training
+from hgss_tune.estimators.network import Network
 from hgss_tune.estimators.process_state import borrowed
+from hgss_tune.estimators.training import Training
 from hgss_tune.graph import Graph
 from hgss_tune.methods import METHODS
 from hgss_tune.plugins import registry
@@ -46,11 +47,10 @@ def check(name: str) -> None:
     if not pairs:
         raise unknown("backbone or method", name, [*BACKBONES, *METHODS])
     for method, backbone in pairs:
-        if method == "erm" or BACKBONES[backbone].differentiable:
-            for clause in CLAUSES:
-                subject = f"{method}@{backbone} fails the check that {clause.__name__}"
-                with borrowed("cpu", threads=1), registry.blamed({name}, subject.replace("_", " ")):
-                    clause(method, backbone)
+        for clause in CLAUSES:
+            subject = f"{method}@{backbone} fails the check that {clause.__name__}"
+            with borrowed("cpu", threads=1), registry.blamed({name}, subject.replace("_", " ")):
+                clause(method, backbone)
 
 
 def it_returns_what_the_loop_reads(method: str, backbone: str) -> None:
@@ -82,7 +82,7 @@ def the_seed_alone_decides(method: str, backbone: str) -> None:
     _require(not drew, "It draws random numbers in evaluation mode. Does dropout get `training`?")
     _require(torch.equal(logits, all_logits(silent)), "The same seed gives other logits.")
     with torch.no_grad():
-        some = predicting.method.predict(predicting.method.stem(), rows)
+        some = predicting.estimator.predict(predicting.task.graph, rows)
     _require(_close(some, logits[rows]), "A node's logits depend on which others are asked for.")
 
 
@@ -93,7 +93,7 @@ def its_weights_are_all_that_it_learns(method: str, backbone: str) -> None:
     fresh = Training(plain_task(), config, 0)
     weights = run.weights()
     assert weights and run.snapshot
-    fresh.method.eval().load_weights(weights)
+    fresh.estimator.load_weights(weights)
     _require(
         _close(all_logits(fresh), torch.from_numpy(run.snapshot.logits)),
         "A saved model would predict otherwise. Keep what it learns in parameters or buffers.",
@@ -182,16 +182,15 @@ def train(
 
 @torch.no_grad()
 def all_logits(run: Training) -> Tensor:
-    return run.method.predict(run.method.stem(), None)
+    return run.estimator.predict(run.task.graph, None)
 
 
 def require_finite(run: Training, curves: Curves) -> None:
     assert run.snapshot
     logged = [value for epoch in curves for value in epoch.values()]
     _require(np.isfinite(logged).all(), "A logged value is not finite.")
-    _require(
-        all(own.isfinite().all() for own in run.method.parameters()), "A weight is not finite."
-    )
+    learned = run.estimator.method.parameters() if isinstance(run.estimator, Network) else ()
+    _require(all(own.isfinite().all() for own in learned), "A weight is not finite.")
     _require(run.snapshot.logits.shape == (60, 3), "The logits are not (nodes, classes).")
     _require(np.isfinite(run.snapshot.logits).all(), "A logit is not finite.")
 

@@ -9,7 +9,9 @@ from torch import Tensor
 from hgss_tune.backbones.base import Backbone, Encoded
 from hgss_tune.errors import WrongResult
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.estimators.network import Diverged, Training
+from hgss_tune.estimators.network import Network
+from hgss_tune.estimators.process_state import seed_generators
+from hgss_tune.estimators.training import Diverged, Training
 from hgss_tune.graph import Graph
 from hgss_tune.methods.base import Method
 from hgss_tune.tasks.task import Task
@@ -17,15 +19,14 @@ from hgss_tune.tasks.task import Task
 
 def first_steps(task: Task, config: RunConfig) -> None:
     """Raises what a training would, or says which function returns what it must not."""
-    training = Training(task, config, seed=0)
-    method = training.method
-    if method.backbone.differentiable:
-        _check_embeddings(method.backbone, task.graph, method.data.nodes)
-    method.warmup_epochs = min(method.warmup_epochs, 1)
-    _check_logs(method, method.train().step(method.stem(), 0))
+    seed_generators(0, task.graph.device)
+    network = Network(task, config)
+    network.shorten_warmup()
+    _check_embeddings(network.method.backbone, task.graph, network.method.data.nodes)
+    _check_logs(network.method, network.fit_epoch(0))
     with suppress(Diverged):
         training = Training(task, config, seed=0)
-        training.method.warmup_epochs = method.warmup_epochs
+        training.estimator.shorten_warmup()
         list(islice(training, 2))
 
 

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.backbones.base import Backbone
 from hgss_tune.errors import InputError, WrongResult, say
+from hgss_tune.estimators.registry import ALL_BACKBONES, ESTIMATORS
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import Method
 from hgss_tune.plugins import user_code
@@ -89,7 +90,9 @@ def add(
     earlier = REGISTERED.get(plugin.key)
     if not re.fullmatch(r"[a-z][a-z0-9_+-]*", name):
         raise InputError(f"Use lower-case letters, digits, '-', '_' and '+', not {name!r}.")
-    if name == AUTO or (name in plugin.registry and (earlier is None or earlier.file)):
+    if name in (AUTO, *ESTIMATORS) or (
+        name in plugin.registry and (earlier is None or earlier.file)
+    ):
         raise InputError(f"The name {name!r} is taken. Try {f'my-{name}'!r}.")
     if issubclass(component, Backbone) and "name" in component.Settings.model_fields:
         raise InputError(f"{NAME} is the setting of --backbone auto. Rename yours.")
@@ -181,7 +184,7 @@ def files_behind(names: Set[str]) -> list[str]:
 
 def unknown(names: Set[str]) -> set[str]:
     """Those that are neither a backbone nor a method in this process."""
-    return set(names).difference(BACKBONES, METHODS)
+    return set(names).difference(ALL_BACKBONES, METHODS)
 
 
 @contextmanager

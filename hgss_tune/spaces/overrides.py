@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from hgss_tune.backbones import BACKBONES
 from hgss_tune.errors import InputError, unknown
 from hgss_tune.estimators.config import declarations
+from hgss_tune.estimators.registry import ALL_BACKBONES
 from hgss_tune.settings import Value
 from hgss_tune.spaces.ranges import Choices, Interval, Range
 from hgss_tune.spaces.scopes import AUTO, NAME
@@ -46,7 +46,7 @@ def declared_by(backbone: str, method: str) -> dict[str, FieldInfo]:
     """`auto` declares the choice of backbone, and leaves the rest to its candidates."""
     if backbone != AUTO:
         return declarations(backbone, method)
-    names: Any = Literal[tuple(BACKBONES)]
+    names: Any = Literal[tuple(ALL_BACKBONES)]
     return {NAME: FieldInfo.from_annotation(names)}
 
 

@@ -1,4 +1,4 @@
-"""The metrics. Each gives a score in percent, on the device and without waiting for it.
+"""The metrics. Each gives its score on the device and without waiting for it.
 
 To add one, write its function and its entry in `METRICS`. The commands' help lists them, so this
 module imports torch only when it scores.
@@ -6,9 +6,10 @@ module imports torch only when it scores.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from hgss_tune.errors import unknown
 
@@ -24,12 +25,33 @@ class Metric:
     """In tables and figures."""
     function: Callable[[Tensor, Tensor], Tensor]
     """From logits and labels."""
+    sign: Literal[1, -1] = 1
+    """1 if higher is better."""
+    unit: str = "%"
+    point: float = 1.0
+    """In that unit. Differences between models, and the margin, are counted in points."""
     binary: bool = False
     """Whether it needs exactly two classes, and nodes of both."""
     of_one_class: bool = False
     """Whether it matters which of the two is sought. Its function seeks class 1."""
     by_class: bool = False
     """Whether each class counts alike, however few nodes it has."""
+
+    def __str__(self) -> str:
+        return self.label
+
+    @property
+    def axis(self) -> str:
+        return f"{self.label} ({self.unit})"
+
+    @property
+    def decimals(self) -> int:
+        """Enough for a hundredth of a point."""
+        return 2 - round(math.log10(self.point))
+
+    def points(self, score: float) -> float:
+        """On a scale where higher is better. The difference of two is a gain."""
+        return self.sign * score / self.point
 
 
 def accuracy(logits: Tensor, labels: Tensor) -> Tensor:
@@ -109,9 +131,3 @@ def metric_named(name: str) -> Metric:
     if name not in METRICS:
         raise unknown("metric", name, METRICS)
     return METRICS[name]
-
-
-def score(metric: str, logits: Tensor, labels: Tensor, positive: int = 1) -> Tensor:
-    if METRICS[metric].of_one_class and positive == 0:
-        logits, labels = logits.flip(1), 1 - labels
-    return METRICS[metric].function(logits, labels)

@@ -9,6 +9,7 @@ import torch
 from hgss_tune.graph import Graph, GraphArrays
 from hgss_tune.graph.graph import load_inputs
 from hgss_tune.settings import TrainSettings
+from hgss_tune.tasks.target import Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,11 +20,9 @@ class Supervision:
     train_labels: np.ndarray
     val_nodes: np.ndarray
     val_labels: np.ndarray
-    num_classes: int
-    """That a model tells apart. A class may be missing from a split."""
+    target: Target
+    """With the outputs that a model has. A class may be missing from a split."""
     metric: str
-    positive: int = 1
-    """Of two classes, the one that is sought."""
     environments: np.ndarray | None = None
     """Of the training nodes, numbered from 0, if the dataset names them."""
 

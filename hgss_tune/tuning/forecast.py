@@ -14,8 +14,8 @@ import numpy as np
 from hgss_tune.datasets.dataset import Dataset
 from hgss_tune.estimators.config import RunConfig
 from hgss_tune.estimators.memory import stand_in
-from hgss_tune.estimators.network import Training
 from hgss_tune.estimators.process_state import borrowed
+from hgss_tune.estimators.training import Training
 from hgss_tune.estimators.work import CPU_CORE, Counts, WorkCounter
 from hgss_tune.methods import method_named
 from hgss_tune.settings import Value
@@ -85,11 +85,10 @@ def _epoch_counts(study: Study, values: Mapping[str, Value], dataset: Dataset) -
 
 def _counted(task: Task, config: RunConfig) -> np.ndarray:
     training = Training(task, config, seed=0)
-    method = training.method
-    method.warmup_epochs = min(method.warmup_epochs, 1)
+    training.estimator.shorten_warmup()
     epochs = iter(training)
-    list(islice(epochs, method.warmup_epochs + 1))
+    list(islice(epochs, training.estimator.warmup_epochs + 1))
     with WorkCounter() as counter:
         next(epochs)
-    outside_torch = [0, method.untraced_work / CPU_CORE.elements, 0, 0]
+    outside_torch = [0, training.estimator.untraced_work / CPU_CORE.elements, 0, 0]
     return np.add(counter.counts, outside_torch)

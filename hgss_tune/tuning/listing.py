@@ -4,9 +4,9 @@ import inspect
 
 from tabulate import tabulate
 
-from hgss_tune.backbones import BACKBONES
 from hgss_tune.errors import unknown
 from hgss_tune.estimators.config import RunConfig, declarations
+from hgss_tune.estimators.registry import ALL_BACKBONES
 from hgss_tune.methods import METHODS
 from hgss_tune.spaces.builtin import builtin_space
 from hgss_tune.spaces.overrides import describe
@@ -20,7 +20,7 @@ def everything() -> str:
             [(name, part.fidelity, _summary(part)) for name, part in registry.items()],
             [kind, "fidelity", "what it does"],
         )
-        for kind, registry in (("backbone", BACKBONES), ("method", METHODS))
+        for kind, registry in (("backbone", ALL_BACKBONES), ("method", METHODS))
     ]
     tables[0] += f"\n{AUTO}: {_auto()}"
     studies = [(name, make_request(name, {}).description) for name in saved_studies()]
@@ -31,9 +31,11 @@ def settings_of(name: str) -> str:
     """Of a backbone or a method, followed by those that every pair has."""
     if name == AUTO:
         return _auto()
-    if name not in BACKBONES and name not in METHODS:
-        raise unknown("backbone or method", name, [*BACKBONES, *METHODS])
-    own, pair = ("backbone.", (name, "erm")) if name in BACKBONES else ("method.", ("mlp", name))
+    if name not in ALL_BACKBONES and name not in METHODS:
+        raise unknown("backbone or method", name, [*ALL_BACKBONES, *METHODS])
+    own, pair = (
+        ("backbone.", (name, "erm")) if name in ALL_BACKBONES else ("method.", ("mlp", name))
+    )
     ranges, defaults = builtin_space(*pair), RunConfig.resolve(*pair, {}, 1).values()
     rows = [
         (key, describe(field), defaults[key], ranges.get(key, "no"), field.description)

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from hgss_tune.backbones import BACKBONES, backbone_named
 from hgss_tune.datasets.shifts import SHIFTS
 from hgss_tune.errors import InputError, say, unknown
-from hgss_tune.estimators.portability import has_weights_per_node
+from hgss_tune.estimators.registry import ALL_BACKBONES, estimator_for
 from hgss_tune.methods import METHODS, method_named
 from hgss_tune.spaces import builtin, overrides
 from hgss_tune.spaces.overrides import Override
@@ -110,12 +109,12 @@ def pairs_of(
     """The (backbone, method) pairs that METHOD or METHOD@BACKBONE stands for."""
     name, at, named = method.lower().partition("@")
     backbones, pinned = backbones or [presets.backbone], method_named(name).pinned_backbone
-    if pinned and presets.inductive and has_weights_per_node(backbone_named(pinned)):
+    if pinned and presets.inductive and estimator_for(pinned).why_not_new_nodes(pinned):
         pinned = None
     chosen = [named] if at else [pinned] if pinned else [b.lower() for b in backbones]
     for backbone in {*chosen, *map(str.lower, backbones)}:
-        if backbone != AUTO and backbone not in BACKBONES:
-            raise unknown("backbone", backbone, [*BACKBONES, AUTO])
+        if backbone != AUTO and backbone not in ALL_BACKBONES:
+            raise unknown("backbone", backbone, [*ALL_BACKBONES, AUTO])
     return [(backbone, name) for backbone in chosen]
 
 
@@ -147,4 +146,4 @@ def _rows(request: Request, dataset: str) -> Iterator[tuple[str, str, str]]:
 
 
 def _all_pairs() -> list[tuple[str, str]]:
-    return [(backbone, method) for backbone in (*BACKBONES, AUTO) for method in METHODS]
+    return [(backbone, method) for backbone in (*ALL_BACKBONES, AUTO) for method in METHODS]

@@ -15,6 +15,7 @@ from hgss_tune.graph.features import FeatureMatrix
 from hgss_tune.graph.patterns import blank_patterns
 from hgss_tune.ingest.raw import Grouping
 from hgss_tune.storage.graphs.library import dataset_name, needs_preparing
+from hgss_tune.tasks.target import Target
 from hgss_tune.tasks.task import Supervision
 
 
@@ -80,13 +81,13 @@ class Sketch(Dataset):
         self, split: int, shift: str = "none", metric: str | None = None
     ) -> Supervision:
         self.check_shift(shift)
-        self.check_metric(metric := metric or self.metric)
+        Target(self.num_classes).check_metric(metric := metric or self.metric, self.name)
         train, val = np.split(
             np.arange(self.sizes.train + self.sizes.validation), [self.sizes.train]
         )
         known = train, train % self.num_classes, val, val % self.num_classes
         codes = self.environments.codes[train] if self.environments else None
-        return Supervision(*known, self.num_classes, metric, environments=codes)
+        return Supervision(*known, Target(self.num_classes), metric, environments=codes)
 
     def _arrays(self, nodes: int, stages: tuple[Stage, ...] = ()) -> GraphArrays:
         entries = self.sizes.entries * nodes // self.entry.nodes

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
-from hgss_tune.backbones import BACKBONES, backbone_named
 from hgss_tune.datasets.dataset import Dataset
 from hgss_tune.errors import InputError
-from hgss_tune.estimators.portability import has_weights_per_node
+from hgss_tune.estimators.registry import ALL_BACKBONES, estimator_for
 from hgss_tune.methods import method_named
 from hgss_tune.plugins import registry
 from hgss_tune.settings import Value
@@ -13,13 +12,12 @@ from hgss_tune.settings import Value
 
 def obstacle(backbone: str, method: str, dataset: Dataset) -> str | None:
     """Why the pair cannot run, if it cannot."""
-    model = backbone_named(backbone)
-    if dataset.inductive and has_weights_per_node(model):
-        return f"{backbone} has weights for each node, so it cannot score nodes that are new to it."
+    estimator = estimator_for(backbone)
+    if dataset.inductive and (reason := estimator.why_not_new_nodes(backbone)):
+        return f"{backbone} {reason}, so it cannot score nodes that are new to it."
     try:
         with registry.blamed({backbone, method}, "It fails on a small graph"):
-            model.check(dataset.graph)
-            method_named(method).for_backbone(model).check(model, dataset.graph)
+            estimator.check(backbone, method, dataset.graph)
     except InputError as error:
         return str(error)
     return None
@@ -27,7 +25,7 @@ def obstacle(backbone: str, method: str, dataset: Dataset) -> str | None:
 
 def check_pair(backbone: str, method: str, dataset: Dataset) -> None:
     if reason := obstacle(backbone, method, dataset):
-        others = [name for name in BACKBONES if not obstacle(name, method, dataset)]
+        others = [name for name in ALL_BACKBONES if not obstacle(name, method, dataset)]
         advice = f" These backbones would work: {', '.join(others)}." if others else ""
         raise InputError(f"{method}@{backbone} cannot run on {dataset.name}: {reason}{advice}")
 

@@ -35,7 +35,9 @@ def test_each_pick_lowers_the_brier_score_most(seed, by_class):
     for _ in range(PICKS):
         picks.append(min(range(5), key=lambda one: brier([*picks, one])))
     expected = np.bincount(picks, minlength=5) / PICKS
-    assert greedy_weights(candidates, labels, by_class) == pytest.approx(expected)
+    assert greedy_weights(
+        candidates, np.eye(candidates.shape[2])[labels], by_class
+    ) == pytest.approx(expected)
 
 
 def test_the_candidates_take_turns_by_family():

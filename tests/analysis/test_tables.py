@@ -8,9 +8,9 @@ from analysis.report.tables.graphs import graph_table
 from analysis.report.tables.scores import score_table
 from analysis.report.tables.timing import timing_table
 from analysis.statistics.cells import benchmarks_of
-from hgss_tune.backbones import BACKBONES
 from hgss_tune.datasets.catalogue import CATALOGUE
 from hgss_tune.datasets.holdout import Holdout
+from hgss_tune.estimators.registry import ALL_BACKBONES
 from hgss_tune.methods import METHODS
 from hgss_tune.spaces.ranges import Choices
 from hgss_tune.storage.runs.record import WarmStart
@@ -158,7 +158,7 @@ def test_the_published_scores_name_what_exists():
     for quote in all_quotes():
         assert quote.dataset in CATALOGUE
         assert quote.model.method in METHODS
-        assert quote.model.backbone in BACKBONES
+        assert quote.model.backbone in ALL_BACKBONES
         assert 0 < float(quote.score.split(" ± ")[0]) < 100
 
 

@@ -18,7 +18,7 @@ SETTINGS = {"hidden": 8, "dropout": 0, "alpha": 0.3, "theta": 0.7, "temperature"
 def test_equals_equations_1_to_3(depths, mode):
     task = in_double(toy_task(directed=True, sparse=True))
     values = {f"backbone.{name}": value for name, value in (SETTINGS | depths).items()}
-    method = training(task, "erm", "anp", values).method
+    method = training(task, "erm", "anp", values).estimator.method
     model, nodes = method.backbone.train(mode), method.data.nodes
 
     torch.manual_seed(1)

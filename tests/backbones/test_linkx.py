@@ -17,7 +17,7 @@ def built(task, depths, hidden=8):
     names = "backbone.layers", "backbone.edge_layers", "backbone.feature_layers"
     values = dict(zip(names, depths, strict=True))
     values |= {"backbone.hidden": hidden, "backbone.dropout": 0}
-    method = training(task, "erm", "linkx", values).method
+    method = training(task, "erm", "linkx", values).estimator.method
     for parameter in method.parameters():  # off batch norm's neutral start
         parameter.data += 0.1 * torch.randn_like(parameter)
     return method.backbone, method.data.nodes

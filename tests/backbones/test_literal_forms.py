@@ -44,7 +44,10 @@ def test_gprgnn(directed, sparse):
 @pytest.mark.parametrize(("name", "learns"), [("appnp", False), ("gprgnn", True)])
 def test_only_gprgnn_moves_its_hop_weights_from_pagerank(name, learns):
     run = training(toy_task(), "erm", name, {"backbone.hops": 2, "backbone.alpha": 0.2}, epochs=2)
-    weights, pagerank = run.method.backbone.head.hop_weights, torch.tensor([0.2, 0.16, 0.64])
+    weights, pagerank = (
+        run.estimator.method.backbone.head.hop_weights,
+        torch.tensor([0.2, 0.16, 0.64]),
+    )
     torch.testing.assert_close(weights, pagerank)
     list(run)
     assert torch.allclose(weights, pagerank) != learns

@@ -11,7 +11,7 @@ from tests.literal import float64  # noqa: F401
 def test_training_rows_equal_the_dense_model(layers):
     task = in_double(toy_task(sparse=True))
     values = {"backbone.layers": layers, "backbone.hidden": 8, "backbone.dropout": 0}
-    method = training(task, "erm", "mlp", values).method
+    method = training(task, "erm", "mlp", values).estimator.method
     model, nodes = method.backbone, method.data.nodes
     for mode in (True, False):
         expected = literal.head(model, literal.mlp(model.train(mode), task.graph))[nodes]

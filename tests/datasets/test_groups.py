@@ -17,7 +17,7 @@ from hgss_tune.datasets.prepare import prepare
 from hgss_tune.datasets.shifts import degree_quarter, homophily_halves
 from hgss_tune.ingest.raw import RawGraph
 from hgss_tune.storage.graphs.library import open_dataset
-from hgss_tune.tasks.metrics import METRICS, score
+from hgss_tune.tasks.metrics import METRICS
 from hgss_tune.tasks.splits import Part
 from tests.commands import write_npz
 from tests.files import graph_arrays
@@ -134,8 +134,8 @@ def test_resampling_leaves_out_each_untouched_node_and_reads_no_other(metric):
     nodes = holdout.groups(0, 0)["untouched"]
 
     def of(own):
-        return score(
-            metric, torch.tensor(logits[own]), torch.tensor(labels[own]), dataset.positive
+        return dataset.target.score(
+            metric, torch.tensor(logits[own]), torch.tensor(labels[own])
         ).item()
 
     expected = [of(nodes[nodes != v]) for v in nodes] + [of(nodes)] * (LOTS - len(nodes))

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.estimators.network import Training
+from hgss_tune.estimators.training import Training
 from hgss_tune.estimators.work import WorkCounter
 from hgss_tune.tasks.toy import toy_task
 from tests.pairs import PAIRS, short_training

@@ -10,6 +10,7 @@ from hgss_tune.execution.packing import Share
 from hgss_tune.execution.workers import dataset_shares
 from hgss_tune.graph import GraphArrays
 from hgss_tune.storage.graphs.library import open_dataset
+from hgss_tune.tasks.target import Target
 from hgss_tune.tasks.task import Supervision
 from hgss_tune.tuning.plan import new_studies
 from hgss_tune.tuning.request import Request
@@ -43,7 +44,7 @@ def pokec_sized():
     features = np.broadcast_to(np.float32(1), (nodes, 65))
     patterns = dict.fromkeys(("local", "agg", "simrank"), features[:, 0])
     train, val = (np.broadcast_to(0, nodes // share) for share in (2, 4))
-    supervision = Supervision(train, train, val, val, 2, "accuracy")
+    supervision = Supervision(train, train, val, val, Target(2), "accuracy")
     graph = GraphArrays(adjacency, features, False, patterns)
     return SimpleNamespace(graph=graph, supervision=lambda *_: supervision)
 

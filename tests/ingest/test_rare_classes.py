@@ -35,7 +35,7 @@ def test_an_import_names_the_metric_and_seeks_the_rare_class(tmp_path, cache, ra
     said = imported(tmp_path, "g", nodes, edges)
     assert f"The class {rare!r} is rare" in said and "--metric average-precision" in said
     dataset = open_dataset("g")
-    assert dataset.class_names()[dataset.supervision(0).positive] == rare
+    assert dataset.class_names()[dataset.supervision(0).target.positive] == rare
 
 
 def test_balanced_classes_get_no_advice(tmp_path, cache):

@@ -19,7 +19,7 @@ def build(name, backbone="linkx", task=None, **settings):
     """The method on a narrow backbone without dropout, on a directed graph."""
     values = {f"method.{key}": value for key, value in settings.items()}
     values |= {"backbone.hidden": 8, "backbone.dropout": 0}
-    method = training(task or toy_task(directed=True), name, backbone, values).method
+    method = training(task or toy_task(directed=True), name, backbone, values).estimator.method
     method.own_random = nullcontext()  # so that a test's seed decides what it draws
     return method
 

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from safetensors.torch import load, save
 from torch import nn
 
 from hgss_tune.methods.base import descend
@@ -22,6 +23,20 @@ def test_steps_like_torch(kind):
 
     ours = trained(lambda parameters: Adam(parameters, 0.1, 0.5, kind is torch.optim.AdamW))
     torch.testing.assert_close(ours, trained(lambda p: kind(p, 0.1, weight_decay=0.5)))
+
+
+def test_with_its_stored_state_another_optimiser_goes_on_exactly():
+    def trained(handover):
+        unused, weights = (nn.Parameter(torch.arange(4.0)) for _ in range(2))
+        optimizer = Adam([unused, weights], 0.1)
+        for step in range(6):
+            if step == handover:
+                stored, optimizer = save(optimizer.state_dict()), Adam([unused, weights], 0.1)
+                optimizer.load_state_dict(load(stored))
+            descend(optimizer, weights.sin().sum())
+        return weights
+
+    assert torch.equal(trained(3), trained(None))
 
 
 def test_descend_leaves_other_parameters_alone():

@@ -5,7 +5,7 @@ import torch
 
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.estimators.network import Training
+from hgss_tune.estimators.training import Training
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import descend
 from hgss_tune.methods.parts.losses import risk_mean_and_variance
@@ -31,7 +31,7 @@ def trained(name, values, backbone=None):
     run = short_training(toy_task(), name, backbone, **values)
     list(run)
     with torch.no_grad():
-        return run.method.predict(run.method.stem(), None)
+        return run.estimator.method.predict(run.estimator.method.stem(), None)
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -112,7 +112,7 @@ def test_a_method_leaves_the_backbone_the_random_numbers_of_erm(name):
 def test_a_method_starts_from_the_weights_and_the_random_numbers_of_erm(name):
     def start(method):
         run = short_training(toy_task(), method, METHODS[name].pinned_backbone or "linkx")
-        return run.method.backbone.state_dict(), torch.get_rng_state()
+        return run.estimator.method.backbone.state_dict(), torch.get_rng_state()
 
     torch.testing.assert_close(start(name), start("erm"), rtol=0, atol=0)
 

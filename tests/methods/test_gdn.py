@@ -2,8 +2,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from hgss_tune.methods.base import TrainingSet
 from hgss_tune.methods.baselines.gdn import Gdn
+from hgss_tune.methods.batch import Batch
 from hgss_tune.settings import OptimSettings
 from tests.literal import matrices
 from tests.methods.baselines import assert_descends, build, embed, losses, on_both_backbones
@@ -20,7 +20,7 @@ def test_two_steps_follow_the_constraints_node_by_node(backbone, classes):
     graph, nodes = full.data.graph, torch.tensor([v for v in range(30, 60) if v % 3 in classes])
     labels, a, prototypes = nodes % 3, matrices(graph)[0], {}
     method = Gdn(
-        full.settings, full.backbone, TrainingSet(graph, nodes, labels, 3), OptimSettings()
+        full.settings, full.backbone, Batch(graph, nodes, labels, full.data.target), OptimSettings()
     )
     method.own_random = full.own_random
 

@@ -55,7 +55,9 @@ def test_a_large_penalty_weight_keeps_the_loss_bounded(mirror):
 
 def test_shuffled_patterns_are_the_same_values_on_other_nodes():
     plain, shuffled = (
-        training(toy_task(), "hei", values={"method.shuffle_patterns": switch}).method.rho.z
+        training(
+            toy_task(), "hei", values={"method.shuffle_patterns": switch}
+        ).estimator.method.rho.z
         for switch in (False, True)
     )
     assert not torch.equal(plain, shuffled)
@@ -65,7 +67,7 @@ def test_shuffled_patterns_are_the_same_values_on_other_nodes():
 def test_the_explanation_is_rho_along_z():
     run = training(toy_task(), "hei", values={"method.warmup_epochs": 0}, epochs=1, predict=True)
     list(run)
-    rho, explanation = run.method.rho, run.snapshot.explanation
+    rho, explanation = run.estimator.method.rho, run.snapshot.explanation
     ends = [rho.z.argmin(), rho.z.argmax()]
     assert explanation["z"][[0, -1]].tolist() == rho.z[ends,].tolist()
     found = torch.from_numpy(explanation["env_weights"][:, [0, -1]])

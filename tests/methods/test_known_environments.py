@@ -62,7 +62,7 @@ def lopsided():
 
 def test_balanced_weights_give_each_class_the_same_share_of_the_loss():
     values = {"train.class_weight": "balanced", "backbone.dropout": 0}
-    method = training(lopsided(), values=values).method
+    method = training(lopsided(), values=values).estimator.method
 
     def objective():
         logits = method.backbone(method.stem(), method.data.graph, method.data.nodes)

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hgss_tune.methods.parts.losses import (
-    node_losses,
     one_hot_rows,
     random_partition,
     risk_mean_and_variance,
 )
+from hgss_tune.tasks.target import Target
 from tests.graphs import assert_same_function
 
 
@@ -21,8 +21,8 @@ def test_node_losses_are_cross_entropies(seed, nodes, classes):
     logits = (5 * torch.randn(4, nodes, classes)).requires_grad_()
     labels = torch.randint(classes, (nodes,))
     expected = torch.stack([F.cross_entropy(one, labels, reduction="none") for one in logits])
-    assert_same_function(node_losses(logits, labels), expected, [logits])
-    assert_same_function(node_losses(logits[0], labels), expected[0], [logits])
+    assert_same_function(Target(classes).losses(logits, labels), expected, [logits])
+    assert_same_function(Target(classes).losses(logits[0], labels), expected[0], [logits])
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.floats(0, 10)), min_size=1, max_size=20))

@@ -41,7 +41,7 @@ def test_the_teacher_learns_true_labels_and_those_that_reach_a_node():
 def test_the_student_weighs_soft_labels_by_certainty_and_degree():
     settings = {"dropout": 0, "warmup_epochs": 2, "soft_label_weight": 3, "degree_gain": 0.2}
     values = {f"method.{key}": value for key, value in settings.items()}
-    method = training(toy_task(), "sl-dsgcn", "gcn", values).method
+    method = training(toy_task(), "sl-dsgcn", "gcn", values).estimator.method
     data, degree = method.data, matrices(method.data.graph)[0].sum(dim=1)
     unlabelled = ~torch.isin(torch.arange(60), data.nodes)
     step(method, 0), step(method, 1)

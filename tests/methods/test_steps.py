@@ -27,7 +27,7 @@ class Plain:
         self.task = in_double(toy_task())
         values = BACKBONE | {f"optim.{name}": value for name, value in OPTIM.items()} | values
         self.training = training(self.task, method, "linkx", values, EPOCHS)
-        self.method = self.training.method
+        self.method = self.training.estimator.method
         self.model = copy.deepcopy(self.method.backbone)
         self.optimizer = kind(self.model.parameters(), **OPTIM)
         self.nodes = torch.tensor(self.task.supervision.train_nodes)
@@ -217,6 +217,6 @@ def test_the_backbones_extra_loss_is_trained(method):
         values |= {} if method == "erm" else {"method.warmup_epochs": 0}
         run = training(in_double(toy_task()), method, "anp", values, epochs=2)
         list(run)
-        return run.method.backbone.depth_logits.weight
+        return run.estimator.method.backbone.depth_logits.weight
 
     assert not torch.allclose(depth_weights(0), depth_weights(1))

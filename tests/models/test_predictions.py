@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hgss_tune.estimators.network import Snapshot
+from hgss_tune.estimators.training import Snapshot
 from hgss_tune.storage.graphs.library import open_dataset
 from hgss_tune.storage.runs.final_store import FinalStore
 from hgss_tune.storage.runs.finals import Candidate, Choice, Rerun, RerunResult

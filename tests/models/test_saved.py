@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from hgss_tune.api import InputError, load_model, open_run, search
-from hgss_tune.backbones import BACKBONES
+from hgss_tune.estimators.registry import ALL_BACKBONES
 from hgss_tune.methods import METHODS
 from tests.commands import call, execute, write_npz
 from tests.pyg_data import made_data
@@ -20,7 +20,7 @@ from tests.saved_models import kept
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TINY = {"trials": 1, "epochs": 4, "seeds": 2}
 OWN_WAY = [name for name, method in METHODS.items() if method.predicts_by_itself()]
-PAIRS = [f"erm@{name}" for name in BACKBONES] + [
+PAIRS = [f"erm@{name}" for name in ALL_BACKBONES] + [
     f"{name}@gcn" for name in [*OWN_WAY, "hei", "eerm"]
 ]
 

@@ -5,9 +5,9 @@ from functools import cache
 import pytest
 import torch
 
-from hgss_tune.backbones import BACKBONES
 from hgss_tune.errors import InputError
 from hgss_tune.estimators.config import RunConfig, declarations
+from hgss_tune.estimators.registry import ALL_BACKBONES, estimator_for
 from hgss_tune.methods import METHODS
 from hgss_tune.plugins.contract import (
     CLAUSES,
@@ -34,7 +34,7 @@ every_pair = pytest.mark.parametrize(
 )
 
 
-@pytest.mark.parametrize("component", [*BACKBONES.values(), *METHODS.values()])
+@pytest.mark.parametrize("component", [*ALL_BACKBONES.values(), *METHODS.values()])
 def test_it_describes_itself(component):
     assert component.__doc__.splitlines()[0].endswith(".")
     assert component.fidelity in Fidelity
@@ -43,8 +43,7 @@ def test_it_describes_itself(component):
 
 @every_pair
 def test_the_pair_is_accepted_and_its_defaults_lie_in_its_ranges(method, backbone):
-    BACKBONES[backbone].check(plain_task().graph.arrays)
-    METHODS[method].check(BACKBONES[backbone], plain_task().graph.arrays)
+    estimator_for(backbone).check(backbone, method, plain_task().graph.arrays)
     defaults = RunConfig.resolve(backbone, method, {}, 1).values()
     space = builtin_space(backbone, method)
     assert [key for key, allowed in space.items() if not allowed.contains(defaults[key])] == []
@@ -60,16 +59,15 @@ def test_a_method_leaves_the_shared_ranges_alone(method, backbone):
 @every_pair
 @pytest.mark.parametrize("clause", CLAUSES, ids=lambda clause: clause.__name__)
 def test_it_keeps_the_contract(method, backbone, clause):
-    clause(method, backbone)  # raises Breach; test_preflight.py shows that each can
+    if backbone in NETWORKS or clause is not CLAUSES[0]:  # the first is about a network's functions
+        clause(method, backbone)  # raises Breach; test_preflight.py shows that each can
 
 
-@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("backbone", ALL_BACKBONES)
 def test_any_other_pair_is_refused_or_runs(backbone):
-    for name, method in METHODS.items():
+    for name in METHODS:
         try:
-            method.for_backbone(BACKBONES[backbone]).check(
-                BACKBONES[backbone], awkward_task().graph.arrays
-            )
+            estimator_for(backbone).check(backbone, name, awkward_task().graph.arrays)
         except InputError:
             continue
         if (name, backbone) not in BACKBONE_PAIRS + METHOD_PAIRS:
@@ -92,7 +90,7 @@ def other_values(key, method, backbone, current):
 
 @pytest.mark.parametrize(
     ("method", "backbone", "section"),
-    [("erm", name, "backbone") for name in BACKBONES] + [(*p, "method") for p in METHOD_PAIRS],
+    [("erm", name, "backbone") for name in ALL_BACKBONES] + [(*p, "method") for p in METHOD_PAIRS],
 )
 def test_every_setting_changes_the_outcome(method, backbone, section):
     @cache

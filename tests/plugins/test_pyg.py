@@ -14,7 +14,7 @@ from torch_geometric.nn import GCN, LINKX
 from hgss_tune.api import InputError, check_plugin, register_pyg, search
 from hgss_tune.backbones import BACKBONES
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.estimators.portability import has_weights_per_node
+from hgss_tune.estimators.registry import estimator_for
 from hgss_tune.graph import Graph
 from hgss_tune.methods import METHODS
 from hgss_tune.plugins import registry
@@ -97,7 +97,9 @@ def test_a_partial_and_a_module_with_weights_per_node():
     register_pyg("deep")(partial(GCN, num_layers=3))
     register_pyg("pyg-linkx")(LINKX)
     assert len(built("deep", toy_task().graph).module.convs) == 3
-    assert [has_weights_per_node(BACKBONES[name]) for name in ("deep", "pyg-linkx")] == [
+    assert [
+        bool(estimator_for(name).why_not_new_nodes(name)) for name in ("deep", "pyg-linkx")
+    ] == [
         False,
         True,
     ]

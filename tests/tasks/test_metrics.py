@@ -4,9 +4,13 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from hgss_tune.tasks.metrics import score
+from hgss_tune.tasks.target import Target
 
 tied = st.integers(-2, 2).map(float)
+
+
+def score(metric, logits, labels, positive=1):
+    return Target(logits.shape[1], positive).score(metric, logits, labels)
 
 
 @given(st.lists(st.tuples(st.tuples(tied, tied, tied), st.integers(0, 2)), min_size=1))

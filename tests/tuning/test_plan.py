@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from hgss_tune.backbones import BACKBONES
 from hgss_tune.cli.search import summarize_command
+from hgss_tune.estimators.registry import ALL_BACKBONES
 from hgss_tune.execution.hardware import Resources, local_hardware
 from hgss_tune.methods import METHODS
 from hgss_tune.spaces import builtin
@@ -60,7 +60,7 @@ def test_flags_narrow_a_saved_study(tmp_path):
     assert found == ["demo hei@mlp", "demo hei@mlp local"]
 
 
-@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("backbone", ALL_BACKBONES)
 def test_all_methods_get_the_same_backbone_and_optimiser_ranges(backbone):
     shared = builtin.builtin_space(backbone, "erm")
     for method in METHODS:

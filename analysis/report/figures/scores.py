@@ -68,8 +68,8 @@ def breakdowns(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
                     aside = 0.7 * ((index + 0.5) / len(cells) - 0.5)
                     style = series(index, cell.model, joined=False)
                     ax.errorbar(places + aside, means, spreads, elinewidth=0.7, **style)
-                metric = metric_named(group_metric(f"{kind}:0", benchmark.record.metric)).label
-                ax.set(xlabel=title, ylabel=f"Test {metric} (%)")
+                metric = metric_named(group_metric(f"{kind}:0", benchmark.record.metric))
+                ax.set(xlabel=title, ylabel=f"Test {metric.axis}")
                 ax.set_ylim(*np.clip(ax.get_ylim(), -2, 102))
                 if len(bins) <= _MOST_NAMED_CLASSES:
                     name_columns(figure, ax, bins)
@@ -114,7 +114,7 @@ def shift_bars(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
                     error_kw={"elinewidth": 0.7},
                     label=labels[benchmark.shift],
                 )
-            ax.set_xlabel(f"Test {first.metric} (%)")
+            ax.set_xlabel(f"Test {first.metric.axis}")
             name_rows(figure, ax, models, 0.08 + 0.09 * len(shown))
             legend_below(figure, ax)
             subject = [first.dataset, family, "nested" if first.protocol == "nested" else ""]
@@ -140,7 +140,7 @@ def ablations(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
                 )
                 ax.plot(scored[model], [row + 0.25] * len(scored[model]), "|", color="0.45")
                 ax.errorbar(mean, [row], xerr=spread, **style)
-            ax.set_xlabel(f"Test {benchmark.metric}, {GROUPS[group]} (%)")
+            ax.set_xlabel(f"Test {benchmark.metric.axis}, {GROUPS[group]}")
             name_rows(figure, ax, models, 0.24)
             caption = f"{method} on {benchmark.title}. {_SPREAD} Grey ticks are the runs."
             yield Drawing(figure, subject_of(benchmark, method), caption)
@@ -163,7 +163,7 @@ def sweeps(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
                         places + aside, means, spreads, elinewidth=0.7, **series(index, label)
                     )
                 name_columns(figure, ax, [setting_text(value) for value in runs])
-                ax.set(xlabel=wrapped(setting, 50), ylabel=f"Test {benchmark.metric} (%)")
+                ax.set(xlabel=wrapped(setting, 50), ylabel=f"Test {benchmark.metric.axis}")
                 legend_below(figure, ax)
                 caption = f"{title}, with all other settings as chosen. {_SPREAD}"
                 yield Drawing(figure, [*cell_subject(benchmark, cell), setting], caption)

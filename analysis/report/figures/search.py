@@ -27,6 +27,7 @@ from analysis.statistics.results import StudyResult
 from hgss_tune.settings import Value
 from hgss_tune.spaces.ranges import Interval
 from hgss_tune.storage.runs.journal import ranked, spent
+from hgss_tune.tasks.metrics import metric_named
 
 LEAST_FOR_SCATTER, LEAST_FOR_IMPORTANCE = 5, 10
 """Trials with a score."""
@@ -60,7 +61,7 @@ def progress(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
                     markevery=[length - 1],
                     **series(index, cell.model),
                 )
-            ax.set(xlabel="Trials", ylabel=f"Best validation {benchmark.metric} (%)")
+            ax.set(xlabel="Trials", ylabel=f"Best validation {benchmark.metric.axis}")
             ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
             legend_below(figure, ax)
             nested = " Mean over the tuning splits." if benchmark.protocol == "nested" else ""
@@ -135,7 +136,7 @@ def settings(benchmarks: Sequence[Benchmark]) -> Iterator[Drawing]:
                     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
                 ax.set_xlabel(_SETTINGS[key])
                 ax.margins(0.08)
-            figure.supylabel(f"Validation {benchmark.metric} (%)", fontsize="medium")
+            figure.supylabel(f"Validation {benchmark.metric.axis}", fontsize="medium")
             legend_below(figure, axes[0])
             caption = (
                 f"{title}: each trial on split {result.study.key.tuning_split}. All the other "
@@ -158,7 +159,9 @@ def _searched(result: StudyResult) -> list[str]:
 
 
 def _best_so_far(result: StudyResult) -> np.ndarray:
-    return np.fmax.accumulate(np.array([trial.value for trial in spent(result.trials)], float))
+    sign = metric_named(result.dataset.metric).sign
+    scores = np.array([trial.value for trial in spent(result.trials)], float)
+    return sign * np.fmax.accumulate(sign * scores)
 
 
 def _groups(values: Sequence[Value]) -> Sequence[object]:

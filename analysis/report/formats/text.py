@@ -14,9 +14,9 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def mean_and_std(scores: Sequence[float]) -> str:
-    spread = f" ± {np.std(scores, ddof=1):.2f}" if len(scores) > 1 else ""
-    return f"{np.mean(scores):.2f}{spread}"
+def mean_and_std(scores: Sequence[float], decimals: int = 2) -> str:
+    spread = f" ± {np.std(scores, ddof=1):.{decimals}f}" if len(scores) > 1 else ""
+    return f"{np.mean(scores):.{decimals}f}{spread}"
 
 
 def setting_text(value: Value) -> str:

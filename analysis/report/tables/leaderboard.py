@@ -9,10 +9,11 @@ from analysis.selection.ensembles import family
 from analysis.statistics.cells import Benchmark, Cell, Model
 from hgss_tune.grouping import grouped
 from hgss_tune.storage.runs.journal import best_score, spent
+from hgss_tune.tasks.metrics import Metric
 
 _HEADER = ("Backbone", "Inputs", "Trials", "Best validation", "Seconds", "Weight")
 _NOTE = (
-    "Validation scores are the search's own, in %, and the best of many is flattered. Seconds add "
+    "Validation scores are the search's own, and the best of many is flattered. Seconds add "
     "up the family's trials. Weight is its mean share of the ensemble."
 )
 
@@ -21,14 +22,14 @@ def leaderboards(benchmark: Benchmark) -> list[Table]:
     """Of the searches that had several families."""
     tables = []
     for model, cell in benchmark.cells.items():
-        if len(rows := _rows(cell)) > 1:
+        if len(rows := _rows(cell, benchmark.metric)) > 1:
             notes = [_NOTE, fidelity_note(Model(backbone, model.method) for backbone, _ in rows)]
             title = f"{marked(model)}: {benchmark.title}"
             tables.append(Table(title, _HEADER, [list(rows.values())], notes, labels=2))
     return tables
 
 
-def _rows(cell: Cell) -> dict[tuple[str, str], Row]:
+def _rows(cell: Cell, metric: Metric) -> dict[tuple[str, str], Row]:
     trials = (trial for study in cell.studies for trial in spent(study.trials))
     families = grouped(trials, lambda trial: family(cell.model.backbone, trial.values))
     best = {key: best_score(own) for key, own in families.items()}
@@ -38,11 +39,13 @@ def _rows(cell: Cell) -> dict[tuple[str, str], Row]:
             names(Model(key[0], cell.model.method))[0],
             key[1],
             str(len(families[key])),
-            ABSENT if best[key] is None else f"{best[key]:.2f}",
+            ABSENT if best[key] is None else f"{best[key]:.{metric.decimals}f}",
             f"{sum(trial.seconds for trial in families[key]):,.1f}",
             f"{weights[key] / sum(weights.values()):.0%}" if weights else ABSENT,
         ]
-        for key in sorted(families, key=lambda key: -(best[key] or 0))
+        for key in sorted(
+            families, key=lambda key: (best[key] is None, -metric.points(best[key] or 0))
+        )
     }
 
 

@@ -1,14 +1,13 @@
 """How tables name backbones and methods: always with their fidelity."""
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from analysis.report.document import Row
 from analysis.statistics.cells import Benchmark, Cell, Model
-from hgss_tune.backbones import BACKBONES
-from hgss_tune.backbones.base import Backbone
+from hgss_tune.estimators.registry import ALL_BACKBONES
 from hgss_tune.grouping import grouped
 from hgss_tune.methods import METHODS
-from hgss_tune.methods.base import Method
 from hgss_tune.settings import Fidelity
 from hgss_tune.spaces.scopes import AUTO, NAME
 
@@ -26,7 +25,7 @@ _UNKNOWN = "?"
 def names(model: Model) -> list[str]:
     """The entries under `HEADER`."""
     return [
-        model.backbone + _mark(BACKBONES, model.backbone),
+        model.backbone + _mark(ALL_BACKBONES, model.backbone),
         model.method + _mark(METHODS, model.method) + model.suffix,
     ]
 
@@ -49,7 +48,7 @@ def fidelity_note(models: Iterable[Model]) -> str:
     used = {
         mark
         for model in models
-        for mark in (_mark(BACKBONES, model.backbone), _mark(METHODS, model.method))
+        for mark in (_mark(ALL_BACKBONES, model.backbone), _mark(METHODS, model.method))
     }
     meanings = {mark: str(fidelity) for fidelity, mark in _MARKS.items()}
     meanings[_UNKNOWN] = "not known to this release"
@@ -71,7 +70,7 @@ def auto_note(benchmarks: Iterable[Benchmark]) -> list[str]:
 def _chosen(cell: Cell) -> str:
     chosen = (str(study.choice.values[NAME]) for study in cell.studies if study.choice)
     fidelities = {
-        name: BACKBONES[name].fidelity if name in BACKBONES else _UNKNOWN for name in chosen
+        name: ALL_BACKBONES[name].fidelity if name in ALL_BACKBONES else _UNKNOWN for name in chosen
     }
     return ", ".join(
         name if fidelity == Fidelity.FAITHFUL else f"{name} ({fidelity})"
@@ -79,7 +78,7 @@ def _chosen(cell: Cell) -> str:
     )
 
 
-def _mark(registry: Mapping[str, type[Backbone] | type[Method]], name: str) -> str:
+def _mark(registry: Mapping[str, Any], name: str) -> str:
     if name == AUTO:  # `auto_note` marks the backbone that it chose
         return ""
     return _MARKS[registry[name].fidelity] if name in registry else _UNKNOWN

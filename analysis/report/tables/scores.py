@@ -23,7 +23,6 @@ from analysis.statistics.estimates import Verdict
 from analysis.statistics.results import FinalRun
 from hgss_tune.datasets.holdout import UNTOUCHED, WORST
 from hgss_tune.grouping import batches, grouped
-from hgss_tune.tasks.metrics import metric_named
 
 LABEL_USE = (
     "The halves are chosen by the labels of all neighbours, test nodes included, and are the "
@@ -78,9 +77,9 @@ def score_table(
         blocks[-1].append(["", "test nodes", *(f"{b.sizes[group]:,}" for b, group in columns)])
     quoted, sources = _quoted(benchmarks, groups)
 
-    spread = " ± standard deviation" if runs > 1 else ""
+    spread, unit = " ± standard deviation" if runs > 1 else "", benchmarks[0].metric.unit
     notes = [
-        *([f"Mean{spread} of {counted(runs, 'final run')}, in %."] if runs else []),
+        *([f"Mean{spread} of {counted(runs, 'final run')}, in {unit}."] if runs else []),
         *([_marks_note(benchmarks)] if any(_own_verdicts(b) for b, _ in judged) else []),
         *([_UNTOUCHED_NOTE.format(GROUPS[benchmarks[0].primary_group])] * (UNTOUCHED in groups)),
         *shift_note(benchmarks[0].shift),
@@ -117,8 +116,8 @@ def by_test_graph(benchmark: Benchmark) -> list[Table]:
             ["Test graph", "Nodes", *(marked_name(cell.model) for cell in cells)],
             [[row(*named, cells) for named in block.items()] for block in blocks],
             [
-                "Mean ± standard deviation of the final runs, in %. Each graph is scored by "
-                "itself, and worst is each run's lowest score.",
+                f"Mean ± standard deviation of the final runs, in {benchmark.metric.unit}. Each "
+                "graph is scored by itself, and worst is each run's worst score.",
                 fidelity_note(cell.model for cell in cells),
             ],
         )
@@ -131,10 +130,16 @@ def sweep_tables(benchmark: Benchmark) -> list[Table]:
         Table(
             f"{setting} of {model}: {benchmark.title}",
             [*HEADER, "Value", *GROUPS.values()],
-            [[[*names(model), setting_text(v), *_swept(finals)] for v, finals in runs.items()]],
             [
-                "Mean ± standard deviation, in %, with all other settings as chosen. These are "
-                "test scores: they show sensitivity, and must not be used to choose.",
+                [
+                    [*names(model), setting_text(v), *_swept(finals, benchmark.metric.decimals)]
+                    for v, finals in runs.items()
+                ]
+            ],
+            [
+                f"Mean ± standard deviation, in {benchmark.metric.unit}, with all other settings "
+                "as chosen. These are test scores: they show sensitivity, "
+                "and must not be used to choose.",
                 *shift_note(benchmark.shift),
                 fidelity_note([model]),
             ],
@@ -151,13 +156,13 @@ def legend(blocks: Sequence[Sequence[Row]]) -> list[str]:
     return [note for mark, note in _LEGEND.items() if any(mark in entry for entry in used)]
 
 
-def cell_entry(cell: Cell, values: Sequence[float], runs: int) -> str:
+def cell_entry(cell: Cell, values: Sequence[float], runs: int, decimals: int = 2) -> str:
     """Of one value for each completed final run, in a table that states `runs` of them."""
     if not cell.completed:
         return "OOM" if cell.out_of_memory else "missing"
     if cell.failed and values:
-        return f"{mean_and_std(values)} ({cell.failed} failed)"
-    return _summary(values, runs)
+        return f"{mean_and_std(values, decimals)} ({cell.failed} failed)"
+    return _summary(values, runs, decimals)
 
 
 def shift_note(shift: str) -> list[str]:
@@ -176,8 +181,9 @@ def _task_notes(benchmark: Benchmark) -> Iterator[str]:
         graphs = len(benchmark.holdout.graph_groups)
         mean = f" Its scores are means over {graphs} test graphs." if graphs > 1 else ""
         yield f"{dataset.name} is inductive: training and validation saw no test node.{mean}"
-    if metric_named(benchmark.record.metric).of_one_class:
-        yield f"On {dataset.name}, the sought class is {dataset.class_names()[dataset.positive]!r}."
+    if benchmark.metric.of_one_class:
+        sought = dataset.class_names()[dataset.target.positive]
+        yield f"On {dataset.name}, the sought class is {sought!r}."
 
 
 def _quoted(benchmarks: Sequence[Benchmark], groups: Sequence[str]) -> tuple[list[Row], list[str]]:
@@ -241,19 +247,19 @@ def _own_verdicts(benchmark: Benchmark) -> dict[Model, Verdict]:
 def _entry(benchmark: Benchmark, cell: Cell, group: str, runs: int) -> str:
     short = cell.completed and benchmark.short_of_budget(cell)
     marks = ("*" if short else "") + (_OLD_RULE if cell.old_warmup_rule else "")
-    return cell_entry(cell, cell.scores(group), runs) + marks
+    return cell_entry(cell, cell.scores(group), runs, benchmark.metric.decimals) + marks
 
 
-def _swept(finals: Sequence[FinalRun]) -> Row:
-    return [_summary(group_scores(finals, group), len(finals)) for group in GROUPS]
+def _swept(finals: Sequence[FinalRun], decimals: int) -> Row:
+    return [_summary(group_scores(finals, group), len(finals), decimals) for group in GROUPS]
 
 
-def _summary(scores: Sequence[float], runs: int) -> str:
+def _summary(scores: Sequence[float], runs: int, decimals: int) -> str:
     if not scores:
         return ABSENT
-    return mean_and_std(scores) + ("" if len(scores) == runs else f" (n={len(scores)})")
+    return mean_and_std(scores, decimals) + ("" if len(scores) == runs else f" (n={len(scores)})")
 
 
 def _majority(benchmark: Benchmark, group: str) -> str:
     scores = [scores[group] for scores in benchmark.majority.values() if group in scores]
-    return _summary(scores, len(benchmark.splits))
+    return _summary(scores, len(benchmark.splits), benchmark.metric.decimals)

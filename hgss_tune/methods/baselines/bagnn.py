@@ -6,15 +6,18 @@ A gate m ∈ (0, 1)^h splits the embedding. The head reads m ⊙ z, and k-means 
     loss = mean R_k + λ · Var R_k + μ · mean(m)
 """
 
+from collections.abc import Mapping
+
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from hgss_tune.backbones.base import Backbone, Stem
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.kmeans import KMeans
 from hgss_tune.methods.parts.losses import risk_mean_and_variance
-from hgss_tune.settings import Fidelity, OptimSettings, Settings
+from hgss_tune.settings import Fidelity, OptimSettings, Settings, Value
 
 REFRESH_EPOCHS = 10
 KMEANS_ITERATIONS = 10
@@ -40,7 +43,7 @@ class Bagnn(Method):
     members: Tensor
 
     def __init__(
-        self, settings: BagnnSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: BagnnSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         self.settings = settings
@@ -67,6 +70,10 @@ class Bagnn(Method):
         objective = mean + self.settings.penalty_weight * variance + extra_loss
         descend(self.optimizer, objective + self.settings.sparsity_weight * gate.mean())
         return {"loss": risk, "penalty": variance, "env_share": self.members.mean(dim=1)}
+
+    @classmethod
+    def rows_read(cls, values: Mapping[str, Value]) -> int:
+        return 0
 
     def predict(self, stem: Stem, rows: Tensor | None) -> Tensor:
         backbone, graph = self.backbone, self.data.graph

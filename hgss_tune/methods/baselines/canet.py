@@ -7,6 +7,7 @@
 Ā is A, symmetrically normalised, without self-loops.
 """
 
+from collections.abc import Mapping
 from typing import Literal
 
 import torch
@@ -18,9 +19,10 @@ from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.backbones.parts.convolution import normalised_adjacency
 from hgss_tune.backbones.parts.layers import dropout
 from hgss_tune.graph.sparse import SparseOperator
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.passes import classify
-from hgss_tune.settings import Fidelity, OptimSettings, Settings
+from hgss_tune.settings import Fidelity, OptimSettings, Settings, Value
 
 
 class CanetSettings(Settings):
@@ -69,7 +71,7 @@ class Canet(Method):
     control = {"method.penalty_weight": 0.0}
 
     def __init__(
-        self, settings: CanetSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: CanetSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         self.settings = settings
@@ -86,6 +88,10 @@ class Canet(Method):
         penalty = (e * log_p).sum(dim=2).mean()
         descend(self.optimizer, risk + self.settings.penalty_weight * penalty + extra_loss)
         return {"loss": risk, "penalty": penalty, "env_share": e.detach().mean(dim=(0, 1))}
+
+    @classmethod
+    def rows_read(cls, values: Mapping[str, Value]) -> int:
+        return 0
 
     def predict(self, stem: Stem, rows: Tensor | None) -> Tensor:
         return self.mix(self.backbone.encode(stem, self.data.graph, None).embeddings, rows)[0]

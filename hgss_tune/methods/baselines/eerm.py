@@ -11,7 +11,8 @@ from pydantic import Field
 
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.graph import GraphArrays
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.editors import CANDIDATES, OFFICIAL_EDITS, OFFICIAL_RATE, GraphEditors
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
 
@@ -34,7 +35,7 @@ class Eerm(Method):
     fidelity = Fidelity.ADAPTED
 
     def __init__(
-        self, settings: EermSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: EermSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         self.settings = settings

@@ -10,6 +10,7 @@ the nodes outside the training set, or on all nodes of another graph. That takes
 """
 
 import copy
+from collections.abc import Mapping
 from functools import partial
 
 import torch
@@ -19,11 +20,12 @@ from torch import Tensor, nn
 
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.graph import Graph, GraphArrays
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.adam import Adam
 from hgss_tune.methods.parts.passes import full_pass
 from hgss_tune.methods.parts.requirements import require_edge_weights
-from hgss_tune.settings import Fidelity, OptimSettings, Settings
+from hgss_tune.settings import Fidelity, OptimSettings, Settings, Value
 
 TARGET_DECAY = 0.99
 
@@ -53,7 +55,7 @@ class Flood(Method):
     }
 
     def __init__(
-        self, settings: FloodSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: FloodSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         self.settings = settings
@@ -89,6 +91,10 @@ class Flood(Method):
         descend(self.optimizer, objective)
         self.update_target()
         return {"loss": mean, "penalty": variance, "bootstrap": bootstrap}
+
+    @classmethod
+    def rows_read(cls, values: Mapping[str, Value]) -> int:
+        return 1 if values["method.adapt_steps"] else 0  # it adapts to all the other nodes
 
     def predict(self, stem: Stem, rows: Tensor | None) -> Tensor:
         model = self.adapted_backbone() if self.settings.adapt_steps else self.backbone

@@ -14,7 +14,8 @@ from pydantic import Field
 from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Stem
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.losses import one_hot_rows
 from hgss_tune.methods.parts.passes import full_pass
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
@@ -40,7 +41,7 @@ class Gdn(Method):
     control_is_erm = True
 
     def __init__(
-        self, settings: GdnSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: GdnSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         self.settings = settings

@@ -7,7 +7,8 @@ import torch
 from pydantic import Field
 
 from hgss_tune.backbones.base import Backbone, Stem
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts import groups
 from hgss_tune.settings import Fidelity, OptimSettings
 
@@ -32,7 +33,7 @@ class GroupDro(Method):
         self,
         settings: GroupDroSettings,
         backbone: Backbone,
-        data: TrainingSet,
+        data: Batch,
         optim: OptimSettings,
     ) -> None:
         super().__init__(settings, backbone, data, optim)

@@ -8,7 +8,8 @@ from pydantic import Field
 from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Stem
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.environments import EnvironmentClassifier, EnvironmentSettings
 from hgss_tune.settings import Fidelity, OptimSettings
 
@@ -27,7 +28,7 @@ class HeiIrm(Method):
     control_is_erm = True
 
     def __init__(
-        self, settings: HeiIrmSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: HeiIrmSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         self.settings = settings

@@ -16,7 +16,8 @@ from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.backbones.parts.layers import InputLinear, take
 from hgss_tune.graph import GraphArrays
 from hgss_tune.graph.features import Features
-from hgss_tune.methods.base import Logs, Method, Pass, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, Pass, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.hei import HeiSettings, env_risks
 from hgss_tune.methods.parts.adam import Adam
 from hgss_tune.methods.parts.editors import OFFICIAL_EDITS, OFFICIAL_RATE, GraphEditors
@@ -54,7 +55,7 @@ class Iene(Method):
     control_is_erm = True
 
     def __init__(
-        self, settings: IeneSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: IeneSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         self.settings = settings

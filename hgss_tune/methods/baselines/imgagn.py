@@ -20,7 +20,8 @@ from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.backbones.parts.layers import take
 from hgss_tune.graph import Graph, GraphArrays
 from hgss_tune.graph.features import Features
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.adam import Adam
 from hgss_tune.methods.parts.edits import CandidateEdges
 from hgss_tune.methods.parts.requirements import require_gcn
@@ -86,7 +87,7 @@ class Imgagn(Method):
     training_graph: Graph
 
     def __init__(
-        self, settings: ImgagnSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: ImgagnSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         self.settings = settings

@@ -13,7 +13,8 @@ from pydantic import Field
 from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Stem
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.pagerank import PageRank, label_sources
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
 
@@ -36,7 +37,7 @@ class Renode(Method):
     control_is_erm = True
 
     def __init__(
-        self, settings: RenodeSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: RenodeSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         ranks = totoro_scores(data).argsort(stable=True).argsort()
@@ -49,7 +50,7 @@ class Renode(Method):
         return {"loss": forward.losses.mean()}
 
 
-def totoro_scores(data: TrainingSet) -> Tensor:
+def totoro_scores(data: Batch) -> Tensor:
     pagerank = PageRank(data.graph)
     influence = pagerank @ label_sources(data)
     conflict = pagerank @ (influence.sum(dim=1, keepdim=True) - influence)

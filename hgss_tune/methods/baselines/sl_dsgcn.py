@@ -9,6 +9,8 @@ c_v, and the student also learns those, with weights ∝ exp(−a·c_v + b·deg(
 The teacher is the `gcn` backbone. Every prediction is the student's.
 """
 
+from collections.abc import Mapping
+
 import torch
 import torch.nn.functional as F
 from pydantic import Field
@@ -17,11 +19,11 @@ from torch import Tensor, nn
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.backbones.parts.layers import InputLinear, dropout, take
 from hgss_tune.graph import Graph, GraphArrays
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend, new_optimizer
-from hgss_tune.methods.parts.losses import node_losses
+from hgss_tune.methods.base import Logs, Method, descend, new_optimizer
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.pagerank import PageRank, label_sources
 from hgss_tune.methods.parts.requirements import require_gcn
-from hgss_tune.settings import Fidelity, OptimSettings, Settings
+from hgss_tune.settings import Fidelity, OptimSettings, Settings, Value
 
 LARGEST_DEGREE = 10
 DROPOUT_PASSES = 10
@@ -82,7 +84,7 @@ class SlDsgcn(Method):
     soft_targets: Tensor
 
     def __init__(
-        self, settings: SlDsgcnSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: SlDsgcnSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         self.settings = settings
@@ -121,6 +123,10 @@ class SlDsgcn(Method):
         descend(self.student_optimizer, objective)
         return logs
 
+    @classmethod
+    def rows_read(cls, values: Mapping[str, Value]) -> int:
+        return 0
+
     def predict(self, stem: Stem, rows: Tensor | None) -> Tensor:
         graph, rate = self.data.graph, self.settings.dropout
         hidden = self.hidden_layer(dropout(stem, rate, self.training), graph).relu()
@@ -129,7 +135,7 @@ class SlDsgcn(Method):
     def teacher_step(self) -> Tensor:
         data = self.data
         logits = self.backbone(self.backbone.stem(data.graph), data.graph)
-        pseudo_risk = self.pseudo_weights @ node_losses(logits, self.pseudo_labels)
+        pseudo_risk = self.pseudo_weights @ data.target.losses(logits, self.pseudo_labels)
         risk = data.losses(logits[data.nodes]).mean()
         descend(self.optimizer, risk + self.settings.pseudo_label_weight * pseudo_risk)
         return risk

@@ -14,7 +14,8 @@ from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.graph.sparse import shared_tensor
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.losses import one_hot_rows
 from hgss_tune.methods.parts.passes import full_pass
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
@@ -43,7 +44,7 @@ class Srgnn(Method):
     control_is_erm = True
 
     def __init__(
-        self, settings: SrgnnSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: SrgnnSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         self.settings = settings
@@ -76,7 +77,7 @@ def central_moments(points: Tensor) -> Tensor:
     return torch.stack(moments)
 
 
-def histogram_weights(patterns: Tensor, data: TrainingSet) -> Tensor:
+def histogram_weights(patterns: Tensor, data: Batch) -> Tensor:
     """A bin's share of all nodes over its share of the training nodes, with mean 1 in a class."""
     cuts = torch.arange(1, PATTERN_BINS, device=patterns.device) * len(patterns) // PATTERN_BINS
     bins = torch.bucketize(patterns, patterns.sort().values[cuts], right=True)

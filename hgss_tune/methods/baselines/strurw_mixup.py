@@ -12,7 +12,8 @@ from torch import Tensor
 
 from hgss_tune.backbones.base import Backbone, Stem
 from hgss_tune.graph import GraphArrays
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.losses import one_hot_rows
 from hgss_tune.methods.parts.requirements import require_edge_weights
 from hgss_tune.settings import Fidelity, OptimSettings, Settings
@@ -42,7 +43,7 @@ class StrurwMixup(Method):
         self,
         settings: StrurwMixupSettings,
         backbone: Backbone,
-        data: TrainingSet,
+        data: Batch,
         optim: OptimSettings,
     ) -> None:
         super().__init__(settings, backbone, data, optim)
@@ -88,7 +89,7 @@ class StrurwMixup(Method):
         return predicted.index_copy_(0, self.data.nodes, self.data.labels)
 
 
-def edge_weights(data: TrainingSet, classes: Tensor, reweight_share: float) -> Tensor:
+def edge_weights(data: Batch, classes: Tensor, reweight_share: float) -> Tensor:
     adjacency = data.graph.adjacency
     is_source = torch.zeros_like(classes, dtype=torch.bool).index_fill_(0, data.nodes, True)
     members = one_hot_rows(classes, data.num_classes).T

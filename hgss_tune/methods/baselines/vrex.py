@@ -8,7 +8,8 @@ The warm-up is ERM, as for the other methods. DomainBed holds λ at 1 there, and
 from pydantic import Field
 
 from hgss_tune.backbones.base import Backbone, Stem
-from hgss_tune.methods.base import Logs, Method, TrainingSet, descend
+from hgss_tune.methods.base import Logs, Method, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts import groups
 from hgss_tune.methods.parts.losses import risk_mean_and_variance
 from hgss_tune.settings import Fidelity, OptimSettings
@@ -33,7 +34,7 @@ class Vrex(Method):
     needs_environments = groups.GIVEN
 
     def __init__(
-        self, settings: VrexSettings, backbone: Backbone, data: TrainingSet, optim: OptimSettings
+        self, settings: VrexSettings, backbone: Backbone, data: Batch, optim: OptimSettings
     ) -> None:
         super().__init__(settings, backbone, data, optim)
         self.settings = settings

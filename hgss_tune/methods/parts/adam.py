@@ -4,7 +4,7 @@ On a small graph that wrapper costs more than the update itself, and HEI steps f
 Its first use also imports torch's compiler, which delays every new worker.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -59,6 +59,25 @@ class Adam:
                 amsgrad=False,
                 maximize=False,
             )
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Its moments and step counts, by each parameter's place. Plain tensors need no pickle."""
+        return {
+            f"{place}.{name}": value
+            for place, parameter in enumerate(self._parameters())
+            if parameter in self.state
+            for name, value in self.state[parameter]._asdict().items()
+        }
+
+    def load_state_dict(self, stored: Mapping[str, Tensor]) -> None:
+        self.state.clear()
+        for place, parameter in enumerate(self._parameters()):
+            if f"{place}.steps" in stored:
+                for name, value in self._state_of(parameter)._asdict().items():
+                    value.copy_(stored[f"{place}.{name}"])
+
+    def _parameters(self) -> list[Tensor]:
+        return [parameter for group in self.param_groups for parameter in group["params"]]
 
     def _state_of(self, parameter: Tensor) -> _State:
         if parameter not in self.state:

@@ -5,7 +5,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from hgss_tune.graph.patterns import Similarity
-from hgss_tune.methods.base import Logs, TrainingSet, descend
+from hgss_tune.methods.base import Logs, descend
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.adam import Adam
 from hgss_tune.settings import Settings
 
@@ -23,7 +24,7 @@ class EnvironmentSettings(Settings):
 class GivenEnvironments:
     """In ρ's place: the dataset's own environments, which nothing moves."""
 
-    def __init__(self, data: TrainingSet) -> None:
+    def __init__(self, data: Batch) -> None:
         assert data.environments is not None
         self.weights = data.environments
 
@@ -33,14 +34,14 @@ class GivenEnvironments:
     def logs(self) -> Logs:
         return {"env_share": self.weights.mean(dim=1)}
 
-    def explain(self, data: TrainingSet) -> dict[str, Tensor]:
+    def explain(self, data: Batch) -> dict[str, Tensor]:
         return {}
 
 
 class EnvironmentClassifier(nn.Module):
     """ρ: Lin → ReLU → Lin → softmax, from a training node's z to its K environment weights."""
 
-    def __init__(self, settings: EnvironmentSettings, data: TrainingSet) -> None:
+    def __init__(self, settings: EnvironmentSettings, data: Batch) -> None:
         super().__init__()
         self.first = nn.Linear(1, settings.env_hidden)
         self.second = nn.Linear(settings.env_hidden, settings.num_envs)
@@ -67,7 +68,7 @@ class EnvironmentClassifier(nn.Module):
         entropy = -(weights * weights.clamp(min=1e-30).log()).sum() / weights.shape[1]
         return {"env_share": weights.mean(dim=1), "env_entropy": entropy}
 
-    def explain(self, data: TrainingSet) -> dict[str, Tensor]:
+    def explain(self, data: Batch) -> dict[str, Tensor]:
         """What ρ has learned: its weights at the training nodes' percentiles of z."""
         ranks = torch.linspace(0, len(self.z) - 1, 101, device=self.z.device).long()
         z = self.z.sort().values[ranks]

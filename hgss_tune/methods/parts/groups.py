@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 from torch import Tensor
 
-from hgss_tune.methods.base import TrainingSet
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.losses import random_partition
 from hgss_tune.settings import Settings, Value
 
@@ -22,7 +22,7 @@ class GroupSettings(Settings):
     formerly = {"environments": "random"}
 
 
-def members(settings: GroupSettings, data: TrainingSet) -> Tensor:
+def members(settings: GroupSettings, data: Batch) -> Tensor:
     """A (K, training nodes) matrix that marks them."""
     if settings.environments == "random":
         return random_partition(len(data.nodes), settings.num_envs, data.graph.device)

@@ -4,13 +4,14 @@ import torch
 from torch import Tensor
 
 from hgss_tune.backbones.parts.heads import Head, LinearHead
-from hgss_tune.methods.base import TrainingSet, descend, new_optimizer
+from hgss_tune.methods.base import descend, new_optimizer
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.losses import one_hot_rows
 from hgss_tune.settings import OptimSettings
 
 
 class HeadFitter:
-    def __init__(self, heads: Head, optim: OptimSettings, data: TrainingSet) -> None:
+    def __init__(self, heads: Head, optim: OptimSettings, data: Batch) -> None:
         self.heads, self.data = heads, data
         self.optimizer = new_optimizer(heads.parameters(), optim)
         self.targets = one_hot_rows(data.labels, data.num_classes)

@@ -1,14 +1,7 @@
-"""Losses per node and per environment."""
+"""Environments, and their risks."""
 
 import torch
 from torch import Tensor
-
-
-def node_losses(logits: Tensor, labels: Tensor) -> Tensor:
-    """Cross-entropy of each node: logits (…, nodes, classes) give (…, nodes)."""
-    log_probabilities = logits.mT.log_softmax(dim=-2)
-    picked = log_probabilities.gather(-2, labels.expand(*logits.shape[:-2], 1, -1))
-    return -picked.squeeze(-2)
 
 
 def one_hot_rows(assignment: Tensor, count: int) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from hgss_tune.graph import Graph
-from hgss_tune.methods.base import TrainingSet
+from hgss_tune.methods.batch import Batch
 from hgss_tune.methods.parts.edits import with_adjacency
 from hgss_tune.methods.parts.losses import one_hot_rows
 
@@ -27,7 +27,7 @@ class PageRank:
         return spread
 
 
-def label_sources(data: TrainingSet) -> Tensor:
+def label_sources(data: Batch) -> Tensor:
     """Ȳ, as (nodes, classes): each class's training nodes share a mass of 1."""
     members = one_hot_rows(data.labels, data.num_classes).T
     sources = members.new_zeros(data.graph.num_nodes, data.num_classes)

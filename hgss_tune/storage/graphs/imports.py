@@ -100,7 +100,7 @@ def _say_of_classes(dataset: Dataset, splits: np.ndarray, labels: np.ndarray) ->
     if metric_named(dataset.metric).binary and np.count_nonzero(counts[-1]) == 1:
         say(f"Warning: the test nodes have one class, so they get no {dataset.metric}.")
     if metric_named(dataset.metric).of_one_class and len(names) == 2:
-        say(f"The sought class, for {dataset.metric}, is {names[dataset.positive]!r}.")
+        say(f"The sought class, for {dataset.metric}, is {names[dataset.target.positive]!r}.")
 
     sizes = counts[:2].sum(axis=0)  # advice is a choice, so test labels have no say
     rarest = np.where(sizes > 0, sizes, np.inf).argmin()

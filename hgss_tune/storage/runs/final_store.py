@@ -8,12 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 import safetensors.numpy
-from scipy.special import softmax
 
 from hgss_tune.errors import InputError
-from hgss_tune.estimators.network import Snapshot
+from hgss_tune.estimators.base import Weights
+from hgss_tune.estimators.training import Snapshot
 from hgss_tune.files import replacing, write_bytes, write_text
-from hgss_tune.methods.base import Weights
 from hgss_tune.settings import Value
 from hgss_tune.storage.runs.finals import (
     Choice,
@@ -114,11 +113,6 @@ class FinalStore:
                 return found
         return None
 
-    def probabilities(self, members: Iterable[tuple[Rerun, float]]) -> np.ndarray:
-        """Of all nodes: the weighted sum over these trainings."""
-        parts = (w * softmax(self.logits(own).astype(np.float64), axis=1) for own, w in members)
-        return np.asarray(sum(parts))
-
     def save_ensemble(self, ensemble: Ensemble) -> None:
         _write(self._writable / "ensemble.json", ensemble)
 
@@ -147,8 +141,8 @@ class FinalStore:
                 with replacing(self._writable / f"{name}{suffix}") as file:
                     np.save(file, array)
         if weights:
-            if weights.trees:
-                write_text(self._writable / f"{name}{_TREES}", weights.trees)
+            if weights.text:
+                write_text(self._writable / f"{name}{_TREES}", weights.text)
             write_bytes(
                 self._writable / f"{name}{_WEIGHTS}", safetensors.numpy.save(weights.arrays)
             )

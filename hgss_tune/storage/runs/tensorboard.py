@@ -10,7 +10,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from hgss_tune.estimators.network import Epoch
+from hgss_tune.estimators.training import Epoch
 from hgss_tune.storage.runs.folder import RunFolder
 from hgss_tune.storage.runs.journal import Trial
 from hgss_tune.storage.runs.record import StudyKey

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.commands import finished_trials
-from hgss_tune.backbones.trees import _directions
+from hgss_tune.estimators.trees import _directions, label_shares
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
-from hgss_tune.methods.boosting import label_shares
+from hgss_tune.tasks.target import Target
 from hgss_tune.tasks.task import Supervision, Task
 from hgss_tune.tasks.toy import toy_task
 from tests.commands import EXECUTORS, call
@@ -20,8 +20,7 @@ from tests.graphs import training
 
 
 def table(task):
-    method = training(task, "erm", "trees").method
-    return method._table(method.stem(), None)
+    return training(task, "erm", "trees").estimator.table(task.graph, None)
 
 
 @given(st.integers(0, 1000), st.integers(0, 29), st.booleans())
@@ -40,7 +39,7 @@ def test_a_nodes_own_label_cannot_reach_its_columns(seed, place, directed):
 
 def test_label_shares_on_a_path():
     path = adjacency_from_edges(np.arange(4), np.arange(1, 5), 5)
-    shares = label_shares(path, np.array([0, 2, 3]), np.array([0, 1, 1]), 2)
+    shares = label_shares(path, np.array([0, 2, 3]), np.eye(2)[[0, 1, 1]])
     nan = np.nan
     expected = [[nan, nan, 0, 1], [0.5, 0.5, 0, 1], [0, 1, 1, 0], [0, 1, nan, nan], [0, 1, 0, 1]]
     np.testing.assert_array_equal(shares, expected)
@@ -51,7 +50,7 @@ def test_the_labels_nearby_are_what_solves_a_graph_without_features():
     ends = 2 * random.integers(0, 150, (2, 1500)) + random.integers(0, 2, 1500)
     arrays = GraphArrays(adjacency_from_edges(*ends, 300), np.ones((300, 1), np.float32))
     known = Supervision(
-        np.arange(150), labels[:150], np.arange(150, 300), labels[150:], 2, "accuracy"
+        np.arange(150), labels[:150], np.arange(150, 300), labels[150:], Target(2), "accuracy"
     )
     scores = []
     for reads in (False, True):
@@ -63,10 +62,11 @@ def test_the_labels_nearby_are_what_solves_a_graph_without_features():
 def test_the_running_sum_is_lightgbms_own_prediction():
     run = training(toy_task(), "erm", "trees", {"backbone.least_leaf": 2}, epochs=7)
     list(run)
-    method, rows = run.method, run.task.graph.rows("validation", run.task.supervision.val_nodes)
-    expected = method.booster.predict(method._table(method.stem(), rows), raw_score=True)
-    assert method.booster.current_iteration() == 7
-    torch.testing.assert_close(method.predict(method.stem(), rows), torch.tensor(expected).float())
+    trees, graph, nodes = run.estimator, run.task.graph, run.task.supervision.val_nodes
+    expected = trees.booster.predict(trees.table(graph, nodes), raw_score=True)
+    assert trees.booster.current_iteration() == 7
+    found = trees.predict(graph, graph.rows("validation", nodes))
+    torch.testing.assert_close(found, torch.tensor(expected).float())
 
 
 def test_the_directions_are_the_leading_singular_ones():
@@ -99,7 +99,7 @@ def test_the_shares_around_a_hub_do_not_betray_a_leafs_label():
     train, val = np.split(random.permutation(nodes), 2)
     train, val = np.sort(train), np.sort(val)
     graph = Graph.from_arrays(GraphArrays(adjacency_from_edges(*ends, nodes), features))
-    task = Task(graph, Supervision(train, labels[train], val, labels[val], 2, "accuracy"))
+    task = Task(graph, Supervision(train, labels[train], val, labels[val], Target(2), "accuracy"))
     last = []
     for reads in (False, True):
         values = {"backbone.label_shares": reads, "backbone.random_cuts": False}

@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from hgss_tune.estimators import network
-from hgss_tune.estimators.network import Diverged
+from hgss_tune.estimators.training import Diverged, Training
 from hgss_tune.graph import Graph
+from hgss_tune.tasks.target import Target
 from hgss_tune.tasks.task import Task
 from hgss_tune.tasks.toy import toy_task
 from tests.graphs import training
@@ -17,7 +17,7 @@ from tests.pairs import PAIRS, short_training
 
 def scripted(monkeypatch, scores, epochs, patience, warmup):
     remaining = iter(scores)
-    monkeypatch.setattr(network, "score", lambda *_: torch.tensor(float(next(remaining))))
+    monkeypatch.setattr(Target, "score", lambda *_: torch.tensor(float(next(remaining))))
     values = {"train.patience": patience, "method.warmup_epochs": warmup}
     run = training(toy_task(), "hei", "mlp", values, epochs)
     return run, list(run)
@@ -127,7 +127,7 @@ def test_host_syncs_are_noticed(wait):
 def test_an_epoch_waits_for_the_device_once(method, backbone, monkeypatch):
     epochs = iter(short_training(toy_task(), method, backbone))
     next(epochs), next(epochs)  # operators are built on first use
-    monkeypatch.setattr(network.Training, "_snapshot", lambda *_: None)
+    monkeypatch.setattr(Training, "_snapshot", lambda *_: None)
     syncs = HostSyncs()
     for name in ("tolist", "numpy"):  # on the CPU these reach no operator
 

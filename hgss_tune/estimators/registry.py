@@ -1,0 +1,32 @@
+"""What each name of a backbone stands for: a network, or an estimator of another kind."""
+
+from collections import ChainMap
+from collections.abc import Mapping
+from typing import Any
+
+from hgss_tune.backbones import BACKBONES
+from hgss_tune.backbones.base import Backbone
+from hgss_tune.errors import unknown
+from hgss_tune.estimators.base import Estimator
+from hgss_tune.estimators.network import Network
+from hgss_tune.estimators.trees import Trees
+
+ESTIMATORS: dict[str, type[Estimator]] = {
+    "trees": Trees,
+}
+
+ALL_BACKBONES: Mapping[str, type[Backbone] | type[Estimator]] = ChainMap[str, Any](
+    ESTIMATORS, BACKBONES
+)
+"""It follows the plugins that are registered."""
+
+
+def backbone_named(name: str) -> type[Backbone] | type[Estimator]:
+    """For its settings, defaults and fidelity."""
+    if name not in ALL_BACKBONES:
+        raise unknown("backbone", name, ALL_BACKBONES)
+    return ALL_BACKBONES[name]
+
+
+def estimator_for(backbone: str) -> type[Estimator]:
+    return ESTIMATORS.get(backbone, Network)

@@ -1,0 +1,66 @@
+"""What a method's step sees. So far, the only batch is the whole training graph."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from torch import Tensor
+
+from hgss_tune.graph import Graph
+from hgss_tune.graph.patterns import Similarity
+from hgss_tune.graph.sparse import shared_tensor
+from hgss_tune.methods.parts.losses import one_hot_rows
+from hgss_tune.settings import TrainSettings
+from hgss_tune.tasks.target import Target
+from hgss_tune.tasks.task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """A graph, the rows of it to train on, and their labels."""
+
+    graph: Graph
+    nodes: Tensor
+    labels: Tensor
+    target: Target
+    class_weights: Tensor | None = None
+    environments: Tensor | None = None
+    """If the dataset names them: a (K, training nodes) matrix that marks the members."""
+
+    @classmethod
+    def whole(cls, task: Task, train: TrainSettings) -> Self:
+        graph, known = task.graph, task.supervision
+        weights = environments = None
+        if train.class_weight == "balanced":
+            weights = shared_tensor(
+                known.target.balancing_weights(known.train_labels), graph.device
+            )
+        if known.environments is not None:
+            codes = shared_tensor(known.environments, graph.device)
+            environments = one_hot_rows(codes, int(known.environments.max()) + 1)
+        nodes = graph.rows("training", known.train_nodes)
+        labels = shared_tensor(known.train_labels, graph.device)
+        return cls(graph, nodes, labels, known.target, weights, environments)
+
+    @property
+    def num_classes(self) -> int:
+        return self.target.num_outputs
+
+    def losses(self, logits: Tensor, labels: Tensor | None = None) -> Tensor:
+        """ℓ_v, weighted by class. The labels are the training nodes', unless others are given."""
+        labels = self.labels if labels is None else labels
+        return self.weighted(self.target.losses(logits, labels), labels)
+
+    def weighted(self, per_node: Tensor, labels: Tensor | None = None) -> Tensor:
+        if self.class_weights is None:
+            return per_node
+        return per_node * self.class_weights[self.labels if labels is None else labels]
+
+    def patterns(self, similarity: Similarity) -> Tensor:
+        """HEI's neighbour pattern z of each training node."""
+        return shared_tensor(self.graph.arrays.patterns[similarity], self.graph.device)[self.nodes]
+
+    def overlap(self, inferred: Tensor) -> dict[str, Tensor]:
+        """To explain a method: the share of the nodes in each known and inferred environment."""
+        if self.environments is None:
+            return {}
+        return {"env_overlap": self.environments @ inferred.T / len(self.nodes)}
