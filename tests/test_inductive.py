@@ -20,7 +20,7 @@ from tests.commands import EXECUTORS, call
 from tests.pairs import short_training
 from tests.tables import PERIODS, TEST_FROM, accounts, imported
 
-PER_NODE = {"linkx", "link", "anp", "glognn", "glognn++", "geom-gcn"}
+PER_NODE = {"linkx", "link", "anp", "glognn", "glognn++", "geom-gcn", "propagation"}
 PORTABLE = [name for name in ALL_BACKBONES if name not in PER_NODE]
 HARDEST = {"backbone.norm": "batch", "backbone.layers": 2, "train.feature_norm": "standard"}
 SCALED = TrainSettings(feature_norm="standard", inputs="both")

@@ -9,10 +9,12 @@ from hgss_tune.backbones.base import Backbone
 from hgss_tune.errors import unknown
 from hgss_tune.estimators.base import Estimator
 from hgss_tune.estimators.network import Network
+from hgss_tune.estimators.propagation import Propagation
 from hgss_tune.estimators.trees import Trees
 
 ESTIMATORS: dict[str, type[Estimator]] = {
     "trees": Trees,
+    "propagation": Propagation,
 }
 
 ALL_BACKBONES: Mapping[str, type[Backbone] | type[Estimator]] = ChainMap[str, Any](

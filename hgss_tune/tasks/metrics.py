@@ -99,6 +99,12 @@ def balanced_accuracy(logits: Tensor, labels: Tensor) -> Tensor:
     return 100 * (right / actual).nanmean()
 
 
+def log_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """The mean cross-entropy. As in scikit-learn, no probability counts as less than 2⁻⁵²."""
+    picked = logits.double().log_softmax(dim=1).gather(1, labels[:, None])
+    return -picked.clamp(min=-52 * math.log(2)).mean()
+
+
 def _counts_by_class(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The nodes that are rightly predicted, that have the class, and that are predicted to."""
     predicted = logits.max(dim=1).indices
@@ -120,10 +126,11 @@ MACRO_F1 = Metric("macro-f1", "macro-F1", macro_f1, by_class=True)
 BALANCED_ACCURACY = Metric(
     "balanced-accuracy", "balanced accuracy", balanced_accuracy, by_class=True
 )
+LOG_LOSS = Metric("log-loss", "log-loss", log_loss, sign=-1, unit="nats", point=0.01)
 
 METRICS = {
     metric.name: metric
-    for metric in (ACCURACY, ROC_AUC, AVERAGE_PRECISION, MACRO_F1, BALANCED_ACCURACY)
+    for metric in (ACCURACY, ROC_AUC, AVERAGE_PRECISION, MACRO_F1, BALANCED_ACCURACY, LOG_LOSS)
 }
 
 

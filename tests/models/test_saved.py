@@ -41,7 +41,11 @@ def test_every_backbone_gives_its_final_runs_in_a_fresh_process_and_folder(tmp_p
     run = search(data, method=PAIRS, **TINY, set=fixed, out=tmp_path / "run")
     for pair in PAIRS:
         folder = run.model(method=pair).save(tmp_path / "saved" / pair)
-        rows, edges = {"erm@trees": (2, True), "flood@gcn": (1, False)}.get(pair, (0, False))
+        rows, edges = {
+            "erm@trees": (2, True),
+            "erm@propagation": (2, True),
+            "flood@gcn": (1, False),
+        }.get(pair, (0, False))
         assert kept(folder)[1:] == (rows, edges), pair
     expected = {pair: stored(run, "--method", pair) for pair in PAIRS}
     shutil.rmtree(run)

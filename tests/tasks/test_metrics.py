@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from hypothesis import assume, given
@@ -56,3 +57,11 @@ def test_macro_f1_and_balanced_accuracy_are_scikit_learns(nodes):
     }
     for name, value in expected.items():
         assert score(name, logits, labels).item() == pytest.approx(100 * value)
+
+
+@given(st.lists(st.tuples(st.tuples(tied, tied, tied), st.integers(0, 3)), min_size=1))
+def test_log_loss_is_scikit_learns_also_for_a_class_that_the_model_lacks(nodes):
+    logits, labels = (np.array(own) for own in zip(*nodes, strict=True))
+    expected = metrics.log_loss(labels, Target(4).predictions(logits), labels=range(4))
+    found = score("log-loss", torch.tensor(Target(4).widened(logits)), torch.tensor(labels))
+    assert found.item() == pytest.approx(expected)
