@@ -43,8 +43,6 @@ def shipped_configurations() -> dict[str, Path]:
 
 def make_replay(config: Path | None, flags: dict[str, Any]) -> Replay:
     """Flags, where they are not None, over the file or the shipped configuration of that name."""
-    if config and config.parent.parts[-2:] == ("search_spaces", "chosen") and not config.is_file():
-        config = Path(config.stem)  # where an earlier release shipped it
     if config and config.suffix.lower() != ".toml" and not config.is_file():
         if str(config) not in shipped_configurations():
             summary = "a .toml file, or a name from `hgss-tune list chosen`"

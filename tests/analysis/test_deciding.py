@@ -99,3 +99,21 @@ def test_a_column_that_gives_the_label_away_opens_the_report(tmp_path, way):
     ]
     for text in (" ".join(str(results).split()), *texts):
         assert text.index("column 4 of the feature matrix") < text.index("majority class")
+
+
+def test_where_lower_is_better_every_step_follows_that(tmp_path):
+    """One variant cannot learn. The epoch, trial, finalist, verdict and model must all shun it."""
+    study = tmp_path / "study.toml"
+    study.write_text('[variants.idle]\nmethod = "erm"\nset = { "optim.lr" = 1e-9 }')
+    graph, rates = write_npz(tmp_path / "g.npz", nodes=600, splits=1), {"optim.lr": [1e-9, 0.05]}
+    flags = {"metric": "log-loss", "study": study, "set": rates, "out": tmp_path / "run"}
+    run = search(graph, method="erm", **TINY | {"trials": 6, "epochs": 15}, **flags)
+    results = run.summarize(ensemble=True)
+    full = results.scores.query("group == 'full'").fillna("").set_index("variant")["mean"]
+    assert max(full[""], full["ensemble"]) < 0.8 and full["idle"] > 1
+    (idle,) = results.comparisons.itertuples()
+    assert idle.verdict == "worse"
+    assert idle.difference == pytest.approx(100 * (full[""] - full["idle"]), abs=0.02)
+    assert f"{full['']:.4f}" in str(results) and "in nats" in str(results)
+    assert "below the majority" not in str(results).partition("(idle): below")[0]
+    assert run.model().predict().filter(like="p_").max(axis=1).mean() > 0.6

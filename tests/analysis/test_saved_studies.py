@@ -40,7 +40,7 @@ FEWER_METHODS = {"hei-figure3": ["erm", "hei"], "hei-figure6": ["erm", "hei"]}
 
 def test_each_is_valid_in_full_and_documented():
     # Those of the results page have ranges of their own, and run as that page's commands.
-    own = "results-", "reference-"
+    own = "reference-"
     assert {name for name in saved_studies() if not name.startswith(own)} == set(YIELDS)
     for name in saved_studies():
         assert wanted_studies(make_request(name, {}), [])
