@@ -127,7 +127,7 @@ def import_tables(
     data_dir: DataDir = None,
 ) -> None:
     """Add your own graph. The node table's other columns become features."""
-    from hgss_tune.ingest.tables.graph import Roles, read_tables
+    from hgss_tune.ingest.tables.graph_reader import Roles, read_tables
     from hgss_tune.ingest.tables.table import Dialect
     from hgss_tune.storage.graphs.imports import add_import
     from hgss_tune.storage.graphs.library import check_import_name

@@ -23,7 +23,7 @@ from hgss_tune.datasets.formats.twitch import (
 )
 from hgss_tune.errors import InputError, RunError
 from hgss_tune.ingest.npz import read_npz
-from hgss_tune.ingest.raw import RawGraph
+from hgss_tune.ingest.raw_graph import RawGraph
 from hgss_tune.tasks.metrics import ACCURACY, ROC_AUC
 from hgss_tune.tasks.splits import PARTS, UNLABELLED
 

@@ -15,8 +15,8 @@ from hgss_tune.graph import GraphArrays
 from hgss_tune.graph.derived import needed
 from hgss_tune.graph.features import FeatureMatrix
 from hgss_tune.ingest.columns import Column, Headings, Matrix, blocks_of
-from hgss_tune.ingest.leaks import leaks
-from hgss_tune.ingest.raw import Grouping
+from hgss_tune.ingest.label_leaks import leaks
+from hgss_tune.ingest.raw_graph import Grouping
 from hgss_tune.ingest.tables.table import name_key
 from hgss_tune.settings import Value
 from hgss_tune.tasks.metrics import METRICS, metric_named

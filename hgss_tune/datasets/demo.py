@@ -7,7 +7,7 @@ pattern reveals the two environments. The features depend on the split, so there
 
 import numpy as np
 
-from hgss_tune.ingest.raw import RawGraph
+from hgss_tune.ingest.raw_graph import RawGraph
 from hgss_tune.tasks.splits import PARTS, Part
 
 _NODES = 4000

@@ -14,7 +14,7 @@ from hgss_tune.datasets.shifts import homophily_halves
 from hgss_tune.graph import GraphArrays, Stage, adjacency_from_edges
 from hgss_tune.graph.features import compact
 from hgss_tune.graph.patterns import neighbour_patterns
-from hgss_tune.ingest.raw import RawGraph, Subgraph
+from hgss_tune.ingest.raw_graph import RawGraph, Subgraph
 from hgss_tune.tasks.homophily import node_homophily
 from hgss_tune.tasks.splits import UNLABELLED, Part, seeded_splits, split_files
 

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from hgss_tune.errors import InputError, listed, say
 from hgss_tune.ingest.columns import Matrix
 from hgss_tune.ingest.label_checks import refuse_quantity
-from hgss_tune.ingest.raw import check_classes
+from hgss_tune.ingest.raw_graph import check_classes
 from hgss_tune.tasks.splits import UNLABELLED, splits_from_masks
 
 

@@ -14,7 +14,7 @@ from hgss_tune.ingest.arrays import (
     reading,
 )
 from hgss_tune.ingest.columns import Matrix
-from hgss_tune.ingest.raw import RawGraph
+from hgss_tune.ingest.raw_graph import RawGraph
 
 _REQUIRED = ("node_features", "node_labels", "edges")
 _MASKS = ("train_masks", "val_masks", "test_masks")

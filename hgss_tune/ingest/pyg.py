@@ -17,7 +17,7 @@ from hgss_tune.ingest.arrays import (
     fitted_matrix,
     one_per_node,
 )
-from hgss_tune.ingest.raw import RawGraph
+from hgss_tune.ingest.raw_graph import RawGraph
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
 _OF_A_SPLIT = re.compile(r"(train|val|test)(?:id|idation)?_(mask|idx|index|indices|ids|nodes)")

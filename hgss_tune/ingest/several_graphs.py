@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import scipy.sparse as sp
 
-from hgss_tune.ingest.raw import Grouping, RawGraph, Subgraph
+from hgss_tune.ingest.raw_graph import Grouping, RawGraph, Subgraph
 from hgss_tune.tasks.splits import UNLABELLED, Part, stratified_splits
 
 _WITHOUT_VALIDATION_GRAPH = {Part.TRAIN: 0.75, Part.VALIDATION: 0.25}

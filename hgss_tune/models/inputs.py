@@ -15,14 +15,14 @@ from hgss_tune.graph import GraphArrays, adjacency_from_edges
 from hgss_tune.graph.features import FeatureMatrix, compact
 from hgss_tune.ingest import pyg
 from hgss_tune.ingest.columns import Categories, Column, Headings, Matrix, Numbers, side_by_side
-from hgss_tune.ingest.tables.attributes import numbers_of, read_feature_file, say_of_gaps
-from hgss_tune.ingest.tables.edges import read_edges
-from hgss_tune.ingest.tables.ends import must_be_turned, named_ends
-from hgss_tune.ingest.tables.nodes import node_ids, read_node_table
+from hgss_tune.ingest.tables.delimited_text import TEXT
+from hgss_tune.ingest.tables.edge_ends import must_be_turned, named_ends
+from hgss_tune.ingest.tables.edge_table import read_edges
+from hgss_tune.ingest.tables.features import numbers_of, read_feature_file, say_of_gaps
+from hgss_tune.ingest.tables.node_table import node_ids, read_node_table
 from hgss_tune.ingest.tables.numbers import is_gap, whole_numbers
 from hgss_tune.ingest.tables.summary_rows import refuse_summary_rows
 from hgss_tune.ingest.tables.table import Dialect, Table, name_key
-from hgss_tune.ingest.tables.text import TEXT
 from hgss_tune.ingest.tables.vectors import expanded, vector_name
 from hgss_tune.models.record import Inputs, ModelRecord
 from hgss_tune.storage.graphs.library import open_dataset, reopen_dataset

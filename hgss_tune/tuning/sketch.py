@@ -13,7 +13,7 @@ from hgss_tune.datasets.dataset import Dataset
 from hgss_tune.graph import GraphArrays, Stage
 from hgss_tune.graph.features import FeatureMatrix
 from hgss_tune.graph.patterns import blank_patterns
-from hgss_tune.ingest.raw import Grouping
+from hgss_tune.ingest.raw_graph import Grouping
 from hgss_tune.storage.graphs.library import dataset_name, needs_preparing
 from hgss_tune.tasks.task import Supervision
 

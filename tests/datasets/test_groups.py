@@ -15,7 +15,7 @@ from hgss_tune.datasets.describe import describe
 from hgss_tune.datasets.holdout import LOTS, Holdout
 from hgss_tune.datasets.prepare import prepare
 from hgss_tune.datasets.shifts import degree_quarter, homophily_halves
-from hgss_tune.ingest.raw import RawGraph
+from hgss_tune.ingest.raw_graph import RawGraph
 from hgss_tune.storage.graphs.library import open_dataset
 from hgss_tune.tasks.metrics import METRICS, score
 from hgss_tune.tasks.splits import Part

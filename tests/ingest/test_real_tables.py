@@ -19,8 +19,8 @@ from hypothesis import strategies as st
 from hgss_tune.api import search
 from hgss_tune.errors import InputError
 from hgss_tune.graph import GraphArrays, adjacency_from_edges, patterns
-from hgss_tune.ingest.tables import files
-from hgss_tune.ingest.tables.graph import Roles, read_tables
+from hgss_tune.ingest.tables import file_formats as files
+from hgss_tune.ingest.tables.graph_reader import Roles, read_tables
 from hgss_tune.ingest.tables.table import Dialect
 from hgss_tune.storage.graphs.library import open_dataset
 from tests.commands import HGSS_TUNE, call, execute

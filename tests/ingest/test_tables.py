@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from hgss_tune.datasets.holdout import Holdout
 from hgss_tune.errors import InputError
-from hgss_tune.ingest.tables.graph import Roles, read_tables
+from hgss_tune.ingest.tables.graph_reader import Roles, read_tables
 from hgss_tune.storage.graphs.imports import add_import
 from tests.files import as_array
 

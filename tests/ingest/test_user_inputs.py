@@ -15,9 +15,9 @@ from torch_geometric.utils import from_networkx
 
 from hgss_tune.errors import InputError
 from hgss_tune.ingest.columns import Matrix
-from hgss_tune.ingest.leaks import import_warnings
-from hgss_tune.ingest.raw import RawGraph
-from hgss_tune.ingest.tables.graph import Roles, read_tables
+from hgss_tune.ingest.label_leaks import import_warnings
+from hgss_tune.ingest.raw_graph import RawGraph
+from hgss_tune.ingest.tables.graph_reader import Roles, read_tables
 from hgss_tune.ingest.tables.table import Dialect
 from hgss_tune.storage.graphs.imports import import_graph
 from hgss_tune.storage.graphs.library import open_dataset

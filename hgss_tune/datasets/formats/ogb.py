@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hgss_tune.ingest.arrays import reading
-from hgss_tune.ingest.raw import RawGraph, year_classes
+from hgss_tune.ingest.raw_graph import RawGraph, year_classes
 
 
 def read_arxiv_year(path: Path) -> RawGraph:

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from hgss_tune.datasets.formats.pickles import load_pickle
 from hgss_tune.ingest.arrays import reading
-from hgss_tune.ingest.raw import RawGraph
+from hgss_tune.ingest.raw_graph import RawGraph
 from hgss_tune.tasks.splits import UNLABELLED
 
 SUFFIXES = ("allx", "ally", "tx", "ty", "graph", "test.index")

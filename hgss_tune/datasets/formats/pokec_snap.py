@@ -9,7 +9,7 @@ import pandas as pd
 from hgss_tune.errors import InputError
 from hgss_tune.ingest.arrays import checked_edges, checked_labels, reading
 from hgss_tune.ingest.columns import one_hot, side_by_side, standardised
-from hgss_tune.ingest.raw import RawGraph
+from hgss_tune.ingest.raw_graph import RawGraph
 
 _ATTRIBUTES = ("id", "public", "completion", "gender", "region", "login", "registration", "age")
 

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from hgss_tune.errors import InputError
 from hgss_tune.ingest.arrays import checked_edges, reading
 from hgss_tune.ingest.columns import side_by_side, standardised
-from hgss_tune.ingest.raw import RawGraph
+from hgss_tune.ingest.raw_graph import RawGraph
 from hgss_tune.ingest.several_graphs import joined
 from hgss_tune.tasks.splits import Part
 

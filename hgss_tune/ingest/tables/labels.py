@@ -11,7 +11,7 @@ import pandas as pd
 
 from hgss_tune.errors import quoted, say
 from hgss_tune.ingest.label_checks import first_of_several, refuse_quantity
-from hgss_tune.ingest.raw import check_classes
+from hgss_tune.ingest.raw_graph import check_classes
 from hgss_tune.ingest.tables.numbers import GAP, NUMBER, rough_numbers, whole_numbers
 from hgss_tune.ingest.tables.table import Table
 from hgss_tune.tasks.splits import Part

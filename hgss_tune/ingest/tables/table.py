@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from hgss_tune.errors import InputError, quoted, say
 from hgss_tune.ingest.arrays import reading
-from hgss_tune.ingest.tables import text
-from hgss_tune.ingest.tables.files import MOST_CELL, Sheets, read_file
-from hgss_tune.ingest.tables.text import TEXT, Layout, Preview
+from hgss_tune.ingest.tables import delimited_text as text
+from hgss_tune.ingest.tables.delimited_text import TEXT, Layout, Preview
+from hgss_tune.ingest.tables.file_formats import MOST_CELL, Sheets, read_file
 
 # The row numbers that pandas and R add when they save a table.
 _ROW_NUMBERS = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")

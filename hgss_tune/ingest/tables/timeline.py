@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hgss_tune.errors import InputError, say
-from hgss_tune.ingest.raw import Subgraph
+from hgss_tune.ingest.raw_graph import Subgraph
 from hgss_tune.ingest.tables.dates import Times, read_times
 from hgss_tune.ingest.tables.table import Table
 from hgss_tune.tasks.splits import PARTS, Part

@@ -12,10 +12,10 @@ from hgss_tune.datasets.holdout import Holdout
 from hgss_tune.errors import InputError, listed, say
 from hgss_tune.graph.features import FeatureMatrix
 from hgss_tune.ingest.columns import Categories, Column, Matrix, side_by_side
-from hgss_tune.ingest.raw import RawGraph
+from hgss_tune.ingest.raw_graph import RawGraph
 from hgss_tune.ingest.several_graphs import joined
-from hgss_tune.ingest.tables.attributes import check_width
-from hgss_tune.ingest.tables.ends import must_be_turned
+from hgss_tune.ingest.tables.edge_ends import must_be_turned
+from hgss_tune.ingest.tables.features import check_width
 from hgss_tune.ingest.tables.table import name_key
 from hgss_tune.storage.graphs.imports import add_import
 from hgss_tune.storage.graphs.library import check_import_name, dataset_name, open_dataset

@@ -11,9 +11,9 @@ import scipy.sparse as sp
 from hgss_tune.datasets.dataset import Dataset
 from hgss_tune.datasets.prepare import prepare
 from hgss_tune.errors import quoted, say
-from hgss_tune.ingest.leaks import import_warnings
+from hgss_tune.ingest.label_leaks import import_warnings
 from hgss_tune.ingest.pyg import read_data
-from hgss_tune.ingest.raw import RawGraph
+from hgss_tune.ingest.raw_graph import RawGraph
 from hgss_tune.storage.graphs.library import check_import_name
 from hgss_tune.storage.graphs.names import record_import
 from hgss_tune.tasks.metrics import (

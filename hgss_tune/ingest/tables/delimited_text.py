@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hgss_tune.errors import InputError, say
-from hgss_tune.ingest.tables.files import MOST_CELL, MOST_COLUMNS, check_columns
+from hgss_tune.ingest.tables.file_formats import MOST_CELL, MOST_COLUMNS, check_columns
 
 SPACES = " "
 """As a separator: any run of spaces and tabs."""

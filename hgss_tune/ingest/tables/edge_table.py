@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from hgss_tune.errors import InputError, quoted, say
 from hgss_tune.ingest.columns import Headings
-from hgss_tune.ingest.tables import edge_layouts
-from hgss_tune.ingest.tables.ends import Pair, find_ends, named_ends, runs_backwards
+from hgss_tune.ingest.tables import edge_layout as edge_layouts
+from hgss_tune.ingest.tables.delimited_text import SPACES, TEXT, Layout, Preview
+from hgss_tune.ingest.tables.edge_ends import Pair, find_ends, named_ends, runs_backwards
 from hgss_tune.ingest.tables.numbers import NUMBER, whole_numbers
 from hgss_tune.ingest.tables.table import Dialect, Table, name_key, read_table
-from hgss_tune.ingest.tables.text import SPACES, TEXT, Layout, Preview
 
 # After an edge's ends, networkx writes its attributes as a Python dict.
 _ATTRIBUTES = r"[ \t,;]\{('.*)?\} *$"

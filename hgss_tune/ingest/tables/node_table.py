@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 
 from hgss_tune.errors import InputError
+from hgss_tune.ingest.tables.delimited_text import SPACES, Layout, Preview
 from hgss_tune.ingest.tables.numbers import GAP, NUMBER, whole_numbers
 from hgss_tune.ingest.tables.table import Dialect, Table, name_key, read_table
-from hgss_tune.ingest.tables.text import SPACES, Layout, Preview
 
 _Line = tuple[str, int, list[str]]
 """A separator, a row and its cells."""

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from hgss_tune.errors import listed, quoted, say
 from hgss_tune.graph.features import FeatureMatrix
 from hgss_tune.ingest.columns import Categories, Column, Matrix, blocks_of, dense, one_hot
-from hgss_tune.ingest.raw import RawGraph
+from hgss_tune.ingest.raw_graph import RawGraph
 from hgss_tune.ingest.tables.vectors import vector_name
 from hgss_tune.tasks.splits import UNLABELLED, Part
 

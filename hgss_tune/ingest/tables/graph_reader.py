@@ -12,12 +12,12 @@ from hgss_tune.errors import InputError, listed, quoted, say
 from hgss_tune.graph.features import FeatureMatrix
 from hgss_tune.ingest.arrays import fitted_matrix
 from hgss_tune.ingest.columns import Categories, Column, Headings, Matrix, Numbers, side_by_side
-from hgss_tune.ingest.raw import Grouping, RawGraph
-from hgss_tune.ingest.tables.attributes import fitted_columns, read_feature_file
-from hgss_tune.ingest.tables.edges import read_edges
+from hgss_tune.ingest.raw_graph import Grouping, RawGraph
+from hgss_tune.ingest.tables.edge_table import read_edges
+from hgss_tune.ingest.tables.features import fitted_columns, read_feature_file
 from hgss_tune.ingest.tables.given_split import read_split, split_columns
 from hgss_tune.ingest.tables.labels import read_labels, refuse_other_targets, within_split, without
-from hgss_tune.ingest.tables.nodes import node_ids, read_node_table
+from hgss_tune.ingest.tables.node_table import node_ids, read_node_table
 from hgss_tune.ingest.tables.summary_rows import refuse_summary_rows
 from hgss_tune.ingest.tables.table import Dialect, Table, name_key
 from hgss_tune.ingest.tables.timeline import read_timeline, stages
