@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from hgss_tune.errors import InputError
+from hgss_tune.errors import InputError, say
 from hgss_tune.ingest.columns import Column, Headings
-from hgss_tune.tasks.splits import UNLABELLED
 
 MOST_CLASSES = 1_000
 
@@ -63,7 +62,9 @@ def check_classes(count: int, source: str) -> None:
         )
 
 
-def year_classes(years: np.ndarray) -> np.ndarray:
-    """LINKX's five classes: how many of the years' quintile cut points are at most this year."""
-    classes = np.digitize(years, np.nanquantile(years, [0.2, 0.4, 0.6, 0.8]))
-    return np.where(np.isnan(years), UNLABELLED, classes)
+def warn_of_few_edges(degrees: np.ndarray, name: str) -> None:
+    if 2 * np.count_nonzero(degrees == 0) > len(degrees):
+        say(
+            f"Warning: in {name}, most nodes have no edge. Check that the edges are complete, and "
+            "that their ends are the right columns (--source and --target)."
+        )

@@ -15,18 +15,16 @@ from hgss_tune.graph import GraphArrays, adjacency_from_edges
 from hgss_tune.graph.features import FeatureMatrix, compact
 from hgss_tune.ingest import pyg
 from hgss_tune.ingest.columns import Categories, Column, Headings, Matrix, Numbers, side_by_side
-from hgss_tune.ingest.tables.delimited_text import TEXT
+from hgss_tune.ingest.raw_graph import warn_of_few_edges
 from hgss_tune.ingest.tables.edge_ends import must_be_turned, named_ends
 from hgss_tune.ingest.tables.edge_table import read_edges
 from hgss_tune.ingest.tables.features import numbers_of, read_feature_file, say_of_gaps
-from hgss_tune.ingest.tables.node_table import node_ids, read_node_table
+from hgss_tune.ingest.tables.node_table import Nodes, read_node_table
 from hgss_tune.ingest.tables.numbers import is_gap, whole_numbers
-from hgss_tune.ingest.tables.summary_rows import refuse_summary_rows
-from hgss_tune.ingest.tables.table import Dialect, Table, name_key
+from hgss_tune.ingest.tables.table import TEXT, Dialect, Table, name_key
 from hgss_tune.ingest.tables.vectors import expanded, vector_name
 from hgss_tune.models.record import Inputs, ModelRecord
 from hgss_tune.storage.graphs.library import open_dataset, reopen_dataset
-from hgss_tune.tasks.splits import UNLABELLED
 
 _FAR = 20  # standard deviations
 _EXPECTED_VALUES = 10  # then chance leaves none in under 1 of 20,000 graphs
@@ -115,8 +113,7 @@ def _from_tables(nodes: Path, edges: Path, tables: Tables, inputs: Inputs) -> Ne
     widths = Counter(map(vector_name, absent))
     table = expanded(table, {present[key]: widths[key] for key in present.keys() & widths})
     _require_columns(inputs, map(name_key, table.names), nodes)
-    place_of_ids = _id_place(table, id_column, inputs)
-    ids = node_ids(table, place_of_ids)
+    rows = Nodes(table, _id_place(table, id_column, inputs))
 
     def block(column: Column) -> FeatureMatrix:
         if isinstance(column, Matrix):
@@ -125,7 +122,7 @@ def _from_tables(nodes: Path, edges: Path, tables: Tables, inputs: Inputs) -> Ne
                     f"The model needs {column.width:,} features without names. Give them with "
                     "--features FILE, in the node table's order."
                 )
-            given = read_feature_file(features, len(ids)) if features else np.ones((len(ids), 1))
+            given = read_feature_file(features, len(rows)) if features else np.ones((len(rows), 1))
             return _unnamed(column, given, inputs, features)
         place = table.find(column.name)
         if isinstance(column, Numbers):
@@ -135,17 +132,15 @@ def _from_tables(nodes: Path, edges: Path, tables: Tables, inputs: Inputs) -> Ne
     if features and not any(isinstance(column, Matrix) for column in _columns(inputs)):
         raise InputError("The model was trained without --features. Leave it out.")
     encoded = _side_by_side(inputs, block)
-    found = read_edges(
-        edges, ids, nodes, dialect, asked.source, asked.target, inputs.directed, inputs.headings
-    )
-    ends, unmatched = found.ends, not (asked.source or inputs.headings.source)
+    found = read_edges(edges, rows, dialect, asked, inputs.directed, inputs.headings)
+    unmatched = not (asked.source or inputs.headings.source)
     if inputs.directed and unmatched and found.names and not named_ends(found.names):
         say(
             "Warning: the model has no names for the ends of its edges. If they do not start at "
             f"{found.names[0]!r}, give --source and --target."
         )
-    refuse_summary_rows(table, place_of_ids, ends, np.full(len(ids), UNLABELLED))
-    return _graph(str(nodes), ends, encoded, ids.tolist(), inputs)
+    rows.refuse_summary_rows(found.ends, labels=None)
+    return _graph(str(nodes), found.ends, encoded, rows.ids.tolist(), inputs)
 
 
 def _graph(
@@ -153,9 +148,7 @@ def _graph(
 ) -> NewGraph:
     adjacency = adjacency_from_edges(edges[0], edges[1], features.shape[0], inputs.directed)
     arrays = GraphArrays(adjacency, compact(features), inputs.directed)
-    isolated = np.count_nonzero(np.diff(arrays.undirected_adjacency().indptr) == 0)
-    if 2 * isolated > arrays.num_nodes:
-        say(f"Warning: most nodes of {name} have no edge. Check that the edges are complete.")
+    warn_of_few_edges(np.diff(arrays.undirected_adjacency().indptr), name)
     return NewGraph(name, arrays, ids)
 
 

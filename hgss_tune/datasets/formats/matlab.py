@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat
 
+from hgss_tune.datasets.formats.ogb import year_classes
 from hgss_tune.ingest.arrays import checked_edges, checked_features, checked_labels, reading
 from hgss_tune.ingest.columns import one_hot, side_by_side
-from hgss_tune.ingest.raw_graph import RawGraph, year_classes
+from hgss_tune.ingest.raw_graph import RawGraph
 
 _GENDER = 1
 

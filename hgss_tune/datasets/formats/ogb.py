@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from hgss_tune.ingest.arrays import reading
-from hgss_tune.ingest.raw_graph import RawGraph, year_classes
+from hgss_tune.ingest.raw_graph import RawGraph
+from hgss_tune.tasks.splits import UNLABELLED
 
 
 def read_arxiv_year(path: Path) -> RawGraph:
@@ -19,3 +20,9 @@ def read_arxiv_year(path: Path) -> RawGraph:
 
         labels = year_classes(table("node_year", np.int64).ravel())
         return RawGraph(table("edge", np.int64).T, table("node-feat", np.float32), labels)
+
+
+def year_classes(years: np.ndarray) -> np.ndarray:
+    """LINKX's five classes: how many of the years' quintile cut points are at most this year."""
+    classes = np.digitize(years, np.nanquantile(years, [0.2, 0.4, 0.6, 0.8]))
+    return np.where(np.isnan(years), UNLABELLED, classes)

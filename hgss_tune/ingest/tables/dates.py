@@ -6,24 +6,28 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hgss_tune.ingest.tables.numbers import NUMBER
+from hgss_tune.ingest.tables.numbers import NUMBER, is_gap
+from hgss_tune.ingest.tables.table import Table
 
 Refuse = Callable[[pd.Series, str], None]
 """Raises for the first of the marked cells, if there is one, with the problem."""
 
 _ISO = "write the year first, as in 2024-03-31"
-_WEEKDAY = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? *"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
 _MARK = r"(?:[-/.] ?| )"
 _YEAR_LAST = (
     rf"^(?P<first>\d\d?){_MARK}(?P<second>\d\d?){_MARK}(?P<year>\d{{4}}|\d\d)(?P<rest>[ ,T].*|)$"
 )
 _MONTH_AND_YEAR = r"^(\d\d?)[-/.]((?:19|20)\d\d)$"
-_MONTH_NAME = r"(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_QUARTERS = (
-    r"(?i)^(?P<year>\d{4})[- ]?q(?P<n>[1-4])$",
-    r"(?i)^q(?P<n>[1-4])[- /]?(?P<year>\d{4})$",
-)
+_MONTH_NAME = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+# What pandas does not read, or reads only row by row.
+_REWRITTEN = {
+    r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? *": "",
+    rf"^({_CLOCK}),? +(.*)": r"\2 \1",
+    _MONTH_AND_YEAR: r"\2-\1-1",
+    r"(?i)^q([1-4])[- /]?(\d{4})$": r"\2q\1",
+    **{rf"(?i)^(\d{{4}})[- ]?q{n}$": rf"\1-{3 * n - 2}-1" for n in range(1, 5)},
+}
 
 
 class Times(NamedTuple):
@@ -42,10 +46,23 @@ class Times(NamedTuple):
 def are_dates(cells: pd.Series) -> bool:
     """Whether each has the look of a day, with its month and its year."""
     numeric = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d"
-    month = f"(?:{_MONTH_NAME.removeprefix('(?i)')})[a-z]*\\.?"
+    month = f"(?:{_MONTH_NAME})[a-z]*\\.?"
     worded = rf"\d\d?\.?[ -]{month}[ -]\d{{2,4}}|{month} \d\d?,? \d{{4}}"
     day = rf"(?:[a-z]{{3,9}},? )?(?:{numeric}|{worded})(?:[ ,T]+\d\d?:.*)?"
     return bool(len(cells) and cells.str.fullmatch(f"(?i:{day})").all())
+
+
+def column_dates(table: Table, place: int, day_first: bool | None = None) -> Times:
+    """With NaN in a gap."""
+    cells = table.columns[place]
+    distinct = cells[~is_gap(cells)].drop_duplicates()
+
+    def refuse(bad: pd.Series, problem: str) -> None:
+        table.refuse(place, cells.isin(distinct[bad]), problem)
+
+    times = read_times(distinct, refuse, True, day_first)
+    places = pd.Index(distinct).get_indexer(cells)
+    return times._replace(values=np.append(times.values, np.nan)[places])
 
 
 def read_times(
@@ -60,20 +77,12 @@ def read_times(
         return Times(_numbers(cells, refuse), False)
 
     refuse(cells.str.contains(r"^\d\d?[-/.]\d\d?$"), f"has no year of four digits; {_ISO}")
-    for pattern, rewritten in (
-        (_WEEKDAY, ""),
-        (rf"^({_CLOCK}),? +(.*)", r"\2 \1"),
-        (_MONTH_AND_YEAR, r"\2-\1-1"),
-    ):
+    for pattern, rewritten in _REWRITTEN.items():
         cells = cells.str.replace(pattern, rewritten, regex=True)
     cells, day_first = _year_first(cells, refuse, day_first)
-    for pattern in _QUARTERS:
-        found = cells.str.extract(pattern).dropna()
-        month = (3 * found["n"].astype(int) - 2).astype(cells.dtype)
-        cells.loc[found.index] = found["year"] + "-" + month + "-1"
     # The parser would supply a missing year, and guess a day's place row by row.
     days = cells.str.replace(f"{_CLOCK}(?: ?[-+][0-9:]+)?", "", regex=True)
-    in_words = days.str.contains(_MONTH_NAME) & days.str.contains(r"\d{4}|\d\D+\d\d")
+    in_words = days.str.contains(f"(?i){_MONTH_NAME}") & days.str.contains(r"\d{4}|\d\D+\d\d")
     dated = cells.where(in_words | cells.str.contains(r"^\d{4}"))
     moments = pd.to_datetime(dated, format="mixed", errors="coerce", utc=True)
     refuse(moments.isna(), f"is not a date; {_ISO}")

@@ -1,13 +1,11 @@
 """Which two columns of an edge table are its ends, and which way the edges run."""
 
 import re
-from collections.abc import Callable, Sequence
-
-import numpy as np
-import pandas as pd
+from collections.abc import Sequence
 
 from hgss_tune.errors import InputError, quoted, say
 from hgss_tune.ingest.columns import Headings
+from hgss_tune.ingest.tables.node_table import Nodes
 from hgss_tune.ingest.tables.table import Table, name_key
 
 Pair = tuple[int, int]
@@ -33,19 +31,20 @@ def named_ends(names: Sequence[str]) -> Pair | None:
     return (sources[0], targets[0]) if sources and targets else None
 
 
-def find_ends(table: Table, places: Callable[[pd.Series], np.ndarray], directed: bool) -> Pair:
-    """`places` finds cells among the nodes. What names and content leave open is refused."""
+def find_ends(table: Table, nodes: Nodes, directed: bool) -> Pair:
+    """What names and content leave open is refused."""
     names = table.names
     if len(names) == 2 or table.columns[0].empty:
         return _oriented(names, (0, 1)) or (0, 1)
     step = len(table.columns[0]) // _SAMPLE + 1
     samples = [own[own != ""] for own in (column.iloc[::step] for column in table.columns)]
-    shares = [
-        (places(cells) >= 0).mean() if len(cells) and not _NO_END.fullmatch(name_key(name)) else 0
-        for name, cells in zip(names, samples, strict=True)
-    ]
     # A few unknown nodes must not disqualify an end in favour of whole-number weights.
-    holders = [place for place, share in enumerate(shares) if share > 0.5]
+    holders = [
+        place
+        for place, cells in enumerate(samples)
+        if not _NO_END.fullmatch(name_key(names[place]))
+        and 2 * (nodes.places(cells) >= 0).sum() > len(cells)
+    ]
     held = [names[place] for place in holders]
     # After a column that names each node once, friend1 and friend2 are a list of neighbours.
     may_list = len(holders) > 2 and samples[holders[0]].is_unique
@@ -75,21 +74,34 @@ def find_ends(table: Table, places: Callable[[pd.Series], np.ndarray], directed:
     return _oriented(names, pair) or pair
 
 
-def runs_backwards(ends: Sequence[str], known: Sequence[str]) -> bool | None:
-    """Whether edges between these two names run against those between the known two."""
-    (start, end), (source, target) = (map(name_key, own) for own in (ends, known))
-    if (start == target or end == source) != (start == source or end == target):
-        return start == target or end == source
-    if own := _oriented(ends, (0, 1)):
-        return own != (_oriented(known, (0, 1)) or (0, 1))
-    return None
+def ends_as_trained(table: Table, nodes: Nodes, directed: bool, trained: Headings) -> Pair:
+    """Of a new table, so that its edges run as those of a model's own table did."""
+    keys, names = {*map(name_key, table.names)}, trained.end_names
+    if trained.source and trained.target and {*map(name_key, names or ())} <= keys:
+        start, end = table.find(trained.source), table.find(trained.target)
+        if directed and not names and named_ends(table.names) not in (None, (start, end)):
+            raise InputError(
+                f"The model's edges run from column {trained.source} to {trained.target}, and the "
+                f"header of {table.path} says otherwise. Give --source and --target."
+            )
+        return start, end
+    start, end = find_ends(table, nodes, directed)
+    if not (directed and names):
+        return start, end
+    backwards = _runs_backwards([table.names[start], table.names[end]], names)
+    if backwards is None:
+        raise InputError(
+            f"The model's edges run from {names[0]!r} to {names[1]!r}, and {table.path} has the "
+            f"columns {quoted(table.names)}. Say which is which with --source and --target."
+        )
+    return (end, start) if backwards else (start, end)
 
 
 def must_be_turned(name: str, headings: Headings, known: Headings) -> bool:
     """Whether a directed import has its edges the other way round than a known one."""
     if not (headings.end_names and known.end_names):
         return False
-    backwards = runs_backwards(headings.end_names, known.end_names)
+    backwards = _runs_backwards(headings.end_names, known.end_names)
     theirs, ours = (
         "from {!r} to {!r}".format(*own) for own in (headings.end_names, known.end_names)
     )
@@ -98,6 +110,16 @@ def must_be_turned(name: str, headings: Headings, known: Headings) -> bool:
     elif backwards is None:
         say(f"Warning: the edges of {name} run {theirs}. That is taken to mean {ours}.")
     return bool(backwards)
+
+
+def _runs_backwards(ends: Sequence[str], known: Sequence[str]) -> bool | None:
+    """Whether edges between these two names run against those between the known two."""
+    (start, end), (source, target) = (map(name_key, own) for own in (ends, known))
+    if (start == target or end == source) != (start == source or end == target):
+        return start == target or end == source
+    if own := _oriented(ends, (0, 1)):
+        return own != (_oriented(known, (0, 1)) or (0, 1))
+    return None
 
 
 def _oriented(names: Sequence[str], pair: Pair) -> Pair | None:

@@ -1,7 +1,7 @@
 """The other columns of the node table as features: numbers and dates standardised, text one-hot."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,30 +10,61 @@ import scipy.sparse as sp
 
 from hgss_tune.errors import InputError, listed, quoted, say
 from hgss_tune.graph.features import FeatureMatrix
-from hgss_tune.ingest.arrays import checked_features, reading
-from hgss_tune.ingest.columns import Categories, Column, Numbers
-from hgss_tune.ingest.tables.dates import Times, are_dates, read_times
+from hgss_tune.ingest.arrays import checked_features, fitted_matrix, reading
+from hgss_tune.ingest.columns import Categories, Column, Matrix, Numbers, side_by_side
+from hgss_tune.ingest.tables.dates import are_dates, column_dates
 from hgss_tune.ingest.tables.numbers import are_numbers, is_gap, plain_numbers, read_numbers
-from hgss_tune.ingest.tables.table import Table
-from hgss_tune.ingest.tables.vectors import vector_name
+from hgss_tune.ingest.tables.table import Table, name_key
+from hgss_tune.ingest.tables.vectors import expanded, holds_vectors, vector_name
 
 MOST_ONE_HOT_COLUMNS = 20_000
 _FEWEST_FOR_ID = 20
 
+_Fitted = tuple[Numbers | Categories, np.ndarray]
+"""A column with its values."""
 
-def fitted_columns(
-    table: Table, sample: np.ndarray, categorical: Container[str]
-) -> list[tuple[Numbers | Categories, np.ndarray]]:
-    """With their values. `sample` marks the rows that decide a column's kind, scale and words."""
-    fitted = [
-        _fitted(table, place, sample, name in categorical) for place, name in enumerate(table.names)
-    ]
-    columns = [column for column, _ in fitted]
+
+def feature_table(
+    table: Table, places: set[int], texts: set[int], vectors: set[int], sample: np.ndarray
+) -> Table:
+    """These columns, with one for each place of a vector."""
+    vectors = vectors | {p for p in places - texts - vectors if holds_vectors(table, p, sample)}
+    for name in table.nested & {table.names[place] for place in places}:
+        raise InputError(
+            f"{table.path}: column {name!r} holds lists or records, not one value per cell. Name "
+            "it with --ignore, and pass vectors of numbers with --features."
+        )
+    # By name, so that moving a column changes nothing.
+    ordered = sorted(places, key=lambda place: (name_key(table.names[place]), place))
+    kept = expanded(table.keeping(ordered), dict.fromkeys(map(ordered.index, vectors)))
+    return kept.without_row_numbers()
+
+
+def fitted_features(
+    table: Table, texts: set[str], file: Path | None, sample: np.ndarray
+) -> tuple[list[Column], FeatureMatrix]:
+    """`sample` marks the rows that decide a column's kind, scale and words."""
+    fitted = [_fitted(table, n, sample, name in texts) for n, name in enumerate(table.names)]
+    columns: list[Column] = [column for column, _ in fitted]
     check_width(table.path, columns)
+    _say_of_columns(fitted)
+    blocks = [column.encode(values) for column, values in fitted]
+    if file is not None:
+        matrix = read_feature_file(file, len(sample))
+        columns.append(fitted_matrix(matrix if sample.all() else matrix[sample], str(file)))
+        blocks.append(columns[-1].encode(matrix))
+    if not any(column.width for column in columns):
+        say(f"{table.path} has no feature columns: every node gets the one feature 1.")
+        columns.append(Matrix(width=1))
+        blocks.append(np.ones((len(sample), 1), np.float32))
+    return columns, side_by_side(blocks)
+
+
+def _say_of_columns(fitted: list[_Fitted]) -> None:
     for heading, dates in (("Numbers, standardised", False), ("Dates, as numbers", True)):
-        if names := [c.name for c in columns if isinstance(c, Numbers) and c.dates == dates]:
+        if names := [c.name for c, _ in fitted if isinstance(c, Numbers) and c.dates == dates]:
             say(f"{heading}: {quoted(names)}.")
-    if texts := [own for own in columns if isinstance(own, Categories) and own.width]:
+    if texts := [own for own, _ in fitted if isinstance(own, Categories) and own.width]:
         say(f"Text, one-hot: {listed([f'{own.name!r} ({own.width:,} values)' for own in texts])}.")
     for column, values in fitted:
         if isinstance(column, Numbers):
@@ -43,7 +74,6 @@ def fitted_columns(
                 f"Warning: the column {column.name!r} looks like one more id. If so, leave it out "
                 f"with --ignore {vector_name(column.name)!r}."
             )
-    return fitted
 
 
 def _is_an_id(column: Numbers | Categories, values: np.ndarray) -> bool:
@@ -58,7 +88,7 @@ def _is_an_id(column: Numbers | Categories, values: np.ndarray) -> bool:
 def numbers_of(table: Table, place: int, column: Numbers) -> np.ndarray:
     """Of a new table, in a column that is known."""
     if column.dates:
-        return _dates(table, place, column.day_first).values
+        return column_dates(table, place, column.day_first).values
     return read_numbers(table, place)
 
 
@@ -71,9 +101,7 @@ def say_of_gaps(column: Numbers, values: np.ndarray) -> None:
         )
 
 
-def _fitted(
-    table: Table, place: int, sample: np.ndarray, as_text: bool
-) -> tuple[Numbers | Categories, np.ndarray]:
+def _fitted(table: Table, place: int, sample: np.ndarray, as_text: bool) -> _Fitted:
     name, cells = table.names[place], table.columns[place]
     if not as_text and (plain := plain_numbers(table, place)) is not None:
         return Numbers.fitted(name, plain[sample]), plain
@@ -85,7 +113,7 @@ def _fitted(
         return Categories(name=name, values=()), np.full(len(cells), "", object)
     if not as_text and are_dates(stated.iloc[:100]) and are_dates(stated):
         try:
-            seconds, _, day_first = _dates(table, place)
+            seconds, _, day_first = column_dates(table, place)
             dates = {"dates": True, "day_first": day_first}
             return Numbers.fitted(name, seconds[sample]).model_copy(update=dates), seconds
         except InputError as error:
@@ -95,21 +123,6 @@ def _fitted(
         return Numbers.fitted(name, numbers[sample]), numbers
     words = cells.to_numpy(object)
     return Categories.fitted(name, words[sample]), words
-
-
-def _dates(table: Table, place: int, day_first: bool | None = None) -> Times:
-    """Seconds since 1970, and NaN in a gap."""
-    cells = table.columns[place]
-    distinct = cells[~is_gap(cells)].drop_duplicates()
-
-    def refuse(bad: pd.Series, problem: str) -> None:
-        table.refuse(place, cells.isin(distinct[bad]), problem)
-
-    times = (
-        read_times(distinct, refuse, True, day_first) if len(distinct) else Times(np.empty(0), True)
-    )
-    places = pd.Index(distinct).get_indexer(cells)
-    return times._replace(values=np.append(times.values, np.nan)[places])
 
 
 def check_width(source: object, columns: Sequence[Column]) -> None:

@@ -1,56 +1,96 @@
-"""A user's file as text or as a typed table, unpacked and within the limits."""
+"""A file as a `Table`: text, a workbook, Parquet or Feather, unpacked and within the limits."""
 
 import lzma
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, cast
 from zipfile import ZipFile, is_zipfile
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.dataset
+from pyarrow import dataset
 
-from hgss_tune.errors import InputError
+from hgss_tune.errors import InputError, quoted, say
+from hgss_tune.ingest.arrays import reading
+from hgss_tune.ingest.tables.delimited_text import Preview, preview, read_columns
+from hgss_tune.ingest.tables.table import (
+    MOST_CELL,
+    MOST_COLUMNS,
+    TEXT,
+    Dialect,
+    Layout,
+    Table,
+    check_columns,
+    tidy,
+)
 
-MOST_BYTES, MOST_COLUMNS, MOST_CELL, MOST_ROWS = 2 * 10**9, 50_000, 131_072, 200_000_000
-_MOST_LINE = 2**24
+MOST_BYTES, _MOST_ROWS, _MOST_LINE = 2 * 10**9, 200_000_000, 2**24
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-_TYPED = {b"PAR1": "parquet", b"ARRO": "feather", b"FEA1": "feather"}
+_TYPED = {b"PAR1": dataset.ParquetFileFormat(), b"ARRO": dataset.IpcFileFormat()}
 
-Sheets = dict[str, bytes]
-"""UTF-8 text. A workbook has one for each sheet, with commas between its cells."""
+FindLayout = Callable[[Preview], Layout]
 
 
-def read_file(path: Path, decimal: str) -> Sheets | pd.DataFrame:
-    """A workbook's true numbers are written with `decimal`, as its text cells are."""
-    if path.is_dir():
-        return _typed(path, _parquet_folder(path))
-    if path.suffix.lower() in _WORKBOOKS:
-        return _workbook(path, decimal)
+def read_table(path: Path, find_layout: FindLayout, dialect: Dialect) -> Table:
+    """With its cells trimmed, and without empty rows."""
+    table = _as_written(path, find_layout, dialect)
+    columns, filled = table.columns, np.zeros(len(table.columns[0]), bool)
+    for place, cells in enumerate(columns):
+        cells = cells.str.strip()
+        columns[place] = cells if cells.str.isascii().all() else cells.str.normalize("NFC")
+        lengths = cells.str.len().to_numpy()
+        problem = f"is longer than the limit of {MOST_CELL:,} characters"
+        table.refuse(place, lengths > MOST_CELL, problem)
+        filled |= lengths > 0
+    columns = columns if filled.all() else [cells[filled] for cells in columns]
+    return replace(table, names=[*map(tidy, table.names)], columns=columns)
+
+
+def _as_written(path: Path, find_layout: FindLayout, dialect: Dialect) -> Table:
+    separator, decimal = dialect.separator, dialect.decimal
+    with reading(path, "a text, Excel, Parquet or Feather table"):
+        if path.is_dir():
+            return _typed(path, _parquet_folder(path), decimal)
+        if path.suffix.lower() in _WORKBOOKS:
+            content, separator = _sheet_as_text(path, find_layout, decimal), ","
+        elif form := _TYPED.get((content := _content(path))[:4]):
+            part = form.make_fragment(pa.py_buffer(content))
+            whole = dataset.FileSystemDataset([part], part.physical_schema, form)
+            return _typed(path, whole, decimal)
+    seen = preview(path, content, separator)
+    layout = find_layout(seen)
+    if any(any(cells) for row, cells in seen[layout.separator].items() if row < layout.row):
+        say(f"{path}: the table begins in row {layout.row}.")
+    return Table(path, *read_columns(path, content, layout), layout, decimal)
+
+
+def _content(path: Path) -> bytes:
+    """It is measured first, as a small archive may unpack to more than any memory."""
+    _check_size(path, path.stat().st_size)
     with _unpacked(path) as file:
-        kind = _TYPED.get(file.read(4))
-        _check_size(path, file, is_text=kind is None)
+        is_text, size, rows = file.read(4) not in _TYPED, 0, 0
+        while chunk := file.read(_MOST_LINE):
+            if is_text and len(chunk) == _MOST_LINE and b"\n" not in chunk and b"\r" not in chunk:
+                raise InputError(
+                    f"{path}, row {rows + 1}: it is longer than {_MOST_LINE:,} bytes. The limits "
+                    f"are {MOST_CELL:,} characters in a cell and {MOST_COLUMNS:,} columns."
+                )
+            size, rows = size + len(chunk), rows + chunk.count(b"\n") * is_text
+            _check_size(path, size, rows)
     with _unpacked(path) as file:
-        content = file.read()
-    if kind is None:
-        return {"": _checked_text(path, content)}
-    form = (
-        pyarrow.dataset.ParquetFileFormat()
-        if kind == "parquet"
-        else pyarrow.dataset.IpcFileFormat()
-    )
-    part = form.make_fragment(pa.py_buffer(content))
-    return _typed(path, pyarrow.dataset.FileSystemDataset([part], part.physical_schema, form))
+        return file.read()
 
 
-def check_columns(path: Path, count: int) -> None:
-    if count > MOST_COLUMNS:
+def _check_size(path: Path, size: int, rows: int = 0) -> None:
+    if size > MOST_BYTES or rows > _MOST_ROWS:
         raise InputError(
-            f"{path} has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Pass wide features "
-            "with --features. If it is a 2 × E edge_index, transpose it."
+            f"{path} is too large. The limits are {MOST_BYTES / 1e9:g} GB unpacked and "
+            f"{_MOST_ROWS:,} rows. Leave out columns, or import the graph as a PyG Data."
         )
 
 
@@ -65,9 +105,10 @@ def _unpacked(path: Path) -> Iterator[IO[bytes]]:
             yield archive.open(_only([name for name in archive.namelist() if name[-1] != "/"]))
         elif suffixes[-1] == ".tgz" or ".tar" in suffixes:
             with tarfile.open(fileobj=file) as tar:
-                # Listing unpacks all that it passes, so it stops at a member that is too large.
-                members = [own.name for own in tar if own.isfile() and _fits(path, own.size)]
-                yield cast(IO[bytes], tar.extractfile(_only(members)))
+                for member in tar:  # listing unpacks all that it passes
+                    _check_size(path, member.size)
+                name = _only([member.name for member in tar if member.isfile()])
+                yield cast(IO[bytes], tar.extractfile(name))
         elif suffixes[-1] == ".xz":
             with lzma.open(file) as stream:
                 yield stream
@@ -82,86 +123,60 @@ def _only(names: list[str]) -> str:
     return shown[0]
 
 
-def _fits(path: Path, size: int) -> bool:
-    if size > MOST_BYTES:
-        raise _too_large(path)
-    return True
+def _sheet_as_text(path: Path, find_layout: FindLayout, decimal: str | None) -> bytes:
+    """One workbook may hold both tables. Its numbers get the decimal mark of its text cells."""
+    if is_zipfile(path):
+        _check_size(path, sum(own.file_size for own in ZipFile(path).infolist()))
+    book = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
 
+    def written(cell: object) -> str:
+        return str(cell).replace(".", decimal or ".") if isinstance(cell, float) else str(cell)
 
-def _check_size(path: Path, file: IO[bytes], is_text: bool) -> None:
-    """Before any of it is kept, as a small archive may unpack to more than any memory."""
-    size, unpacked, rows = path.stat().st_size, 0, 0
-    while max(size, unpacked) <= MOST_BYTES and rows <= MOST_ROWS:
-        if not (chunk := file.read(_MOST_LINE)):
-            return
-        unpacked += len(chunk)
-        if is_text and len(chunk) == _MOST_LINE and b"\n" not in chunk and b"\r" not in chunk:
-            raise InputError(
-                f"{path}, row {rows + 1}: it is longer than {_MOST_LINE:,} bytes. The limits are "
-                f"{MOST_CELL:,} characters in a cell and {MOST_COLUMNS:,} columns."
-            )
-        rows += chunk.count(b"\n") * is_text
-    raise _too_large(path)
-
-
-def _too_large(path: Path) -> InputError:
-    return InputError(
-        f"{path} is too large. The limits are {MOST_BYTES / 1e9:g} GB unpacked and {MOST_ROWS:,} "
-        "rows. Leave out columns, or import the graph as a PyG Data."
-    )
-
-
-def _checked_text(path: Path, content: bytes) -> bytes:
-    try:
-        content.decode()
-        place = content.find(b"\0", 0, 8)  # UTF-16 without a byte-order mark
-    except UnicodeDecodeError as error:
-        place = error.start
-    if place >= 0:
-        row = content.count(b"\n", 0, place) + 1
+    sheets = {
+        name: sheet.map(written).to_csv(header=False, index=False).encode()
+        for name, sheet in book.items()
+        if sheet.size
+    }
+    if len(sheets) < 2:
+        return b"".join(sheets.values())
+    found = [text for text in sheets.values() if find_layout(preview(path, text, ",")).recognised]
+    if len(found) != 1:
         raise InputError(
-            f"{path}, row {row}: this is not UTF-8 text. Save the table with the encoding UTF-8 "
-            "(in Excel, as 'CSV UTF-8'). A workbook or an archive needs its usual file suffix."
+            f"{path} has the sheets {quoted(sheets)}, and {len(found) or 'none'} of "
+            "them have the expected header. Name its columns with --id and --label, or with "
+            "--source and --target, or save the right sheet as a file of its own."
         )
-    for ending in (b"\r\r\n", b"\r\n", b"\r"):  # the first is csv.writer's, on Windows
-        content = content.replace(ending, b"\n")
-    return content.removeprefix("\ufeff".encode())
+    return found[0]
 
 
-def _parquet_folder(path: Path) -> pyarrow.dataset.Dataset:
+def _parquet_folder(path: Path) -> dataset.Dataset:
     """With the columns of all its parts, where pyarrow would take those of the first."""
-    parts = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
+    parts = dataset.dataset(path, format="parquet", partitioning="hive")
     schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
     return parts.replace_schema(pa.unify_schemas(schemas, promote_options="permissive"))
 
 
-def _typed(path: Path, table: pyarrow.dataset.Dataset) -> pd.DataFrame:
-    if not table.schema:
+def _typed(path: Path, stored: dataset.Dataset, decimal: str | None) -> Table:
+    if not stored.schema:
         raise InputError(f"{path} is a folder without Parquet files.")
-    check_columns(path, len(table.schema))
-    if table.count_rows() > MOST_ROWS:
-        raise _too_large(path)
+    check_columns(path, len(stored.schema))
+    _check_size(path, size := 0, stored.count_rows())
     # Only reading shows the size of repeated text, and nothing is kept the first time.
-    size = 0
-    for batch in table.to_batches(batch_size=2**12, batch_readahead=0, use_threads=False):
-        if (size := size + batch.nbytes) > MOST_BYTES:
-            raise _too_large(path)
-    return table.to_table().to_pandas(types_mapper=pd.ArrowDtype)
-
-
-def _workbook(path: Path, decimal: str) -> Sheets:
-    if is_zipfile(path):
-        _fits(path, sum(own.file_size for own in ZipFile(path).infolist()))
-    sheets = pd.read_excel(
-        path, None, header=None, dtype=object, na_filter=False, engine="calamine"
-    )
-
-    def written(cell: object) -> str:
-        return str(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)
-
-    texts = {
-        name: own.map(written).to_csv(header=False, index=False, lineterminator="\n")
-        for name, own in sheets.items()
-        if own.size
-    }
-    return {name: text.encode() for name, text in texts.items()} or {"": b""}
+    for batch in stored.to_batches(batch_size=2**12, batch_readahead=0, use_threads=False):
+        _check_size(path, size := size + batch.nbytes)
+    frame = stored.to_table().to_pandas(types_mapper=pd.ArrowDtype)
+    # pandas stores an index last, or in the metadata alone. Put it first, as in its CSV files.
+    if frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex):
+        names = ["" if name is None or name in frame else name for name in frame.index.names]
+        frame = frame.reset_index(names=names, allow_duplicates=True)
+    rows, columns, nested = pd.RangeIndex(1, len(frame) + 1), [], set()
+    for name, column in frame.items():
+        values = pa.array(column)
+        if pa.types.is_nested(values.type):
+            nested.add(tidy(str(name)))
+            values = pa.nulls(len(values))
+        cells = pd.Series(values.cast(pa.large_string()).fill_null(""), rows, TEXT)
+        if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
+            cells = cells.replace("nan", "").str.replace(".", decimal or ".")
+        columns.append(cells)
+    return Table(path, [*map(str, frame)], columns, None, decimal, frozenset(nested))

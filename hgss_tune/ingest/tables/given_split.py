@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hgss_tune.errors import InputError, quoted, say
+from hgss_tune.errors import InputError, say
 from hgss_tune.ingest.tables.numbers import is_gap
 from hgss_tune.ingest.tables.table import Table, name_key
 from hgss_tune.tasks.splits import PARTS, Part
@@ -54,11 +54,11 @@ def read_split(
         return None
     if len(found) > 1:
         raise InputError(
-            f"{table.path} holds several splits, in {quoted(table.names[own[0]] for own in found)}."
+            f"{table.path} holds several splits, in {table.shown(own[0] for own in found)}."
             f" Name one with --split. {_OTHERWISE}."
         )
     [places] = found
-    shown = quoted(table.names[place] for place in places)
+    shown = table.shown(places)
     is_mask = _MASK.fullmatch(name_key(table.names[places[0]])) and not (
         table.columns[places[0]].str.lower().isin(PART_WORDS).any()
     )

@@ -1,25 +1,24 @@
-"""A user's table, in any format, as columns of text that remember their rows."""
+"""A user's table, from any format, as columns of text that remember their rows."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from hgss_tune.errors import InputError, quoted, say
-from hgss_tune.ingest.arrays import reading
-from hgss_tune.ingest.tables import delimited_text as text
-from hgss_tune.ingest.tables.delimited_text import TEXT, Layout, Preview
-from hgss_tune.ingest.tables.file_formats import MOST_CELL, Sheets, read_file
 
+MOST_COLUMNS, MOST_CELL = 50_000, 131_072
+TEXT = pd.StringDtype("pyarrow")
+SPACES = " "
+"""As a separator: any run of spaces and tabs."""
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES}
 # The row numbers that pandas and R add when they save a table.
 _ROW_NUMBERS = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": text.SPACES}
 
 
 @dataclass(frozen=True)
@@ -41,12 +40,28 @@ class Dialect:
         return _SEPARATOR_NAMES.get(self.sep or "", self.sep)
 
 
+class Layout(NamedTuple):
+    """Where a text table begins among titles and comments. Only the graph's meaning can tell."""
+
+    row: int
+    separator: str
+    header: bool = True
+    names: list[str] | None = None
+    """From a comment, which may be the header itself or stand above a table that has none."""
+    comments: str = ""
+    """A pattern of the lines to leave out."""
+    trailer: str = ""
+    """A pattern of what to leave out at the end of each line."""
+    recognised: bool = True
+    """Whether it has the expected header, which tells a workbook's sheets apart."""
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     path: Path
     names: list[str]
     columns: list[pd.Series]
-    """Trimmed text, indexed by row: a text file's line, or the position from 1 in a typed one."""
+    """Text, indexed by row: a text file's line, or the position from 1 in a typed one."""
     layout: Layout | None = None
     """Of a text table."""
     decimal: str | None = None
@@ -57,6 +72,10 @@ class Table:
     def has_semicolons(self) -> bool:
         """Spreadsheets put them between cells where the comma is the decimal mark."""
         return self.layout is not None and self.layout.separator == ";"
+
+    @property
+    def has_header(self) -> bool:
+        return self.layout is None or self.layout.header
 
     def refuse(self, column: int, bad: pd.Series | np.ndarray, problem: str) -> None:
         """Raise an InputError for the first cell marked `bad`, if there is one."""
@@ -85,85 +104,33 @@ class Table:
             )
         return (exact or matches)[0]
 
+    def shown(self, columns: Iterable[int]) -> str:
+        return quoted(self.names[column] for column in columns)
+
     def without_row_numbers(self) -> Self:
         unnamed = [i for i, name in enumerate(self.names) if _ROW_NUMBERS.fullmatch(name)]
         if any((self.columns[column] != "").any() for column in unnamed):
             say(f"{self.path}: ignored a column without a name.")
         return self.keeping(sorted({*range(len(self.names))} - {*unnamed}))
 
-    def keeping(self, columns: Iterable[int]) -> Self:
-        kept = list(columns)
-        names = [self.names[column] for column in kept]
-        return replace(self, names=names, columns=[self.columns[column] for column in kept])
+    def keeping(self, columns: list[int]) -> Self:
+        names = [self.names[column] for column in columns]
+        return replace(self, names=names, columns=[self.columns[column] for column in columns])
+
+
+def tidy(text: str) -> str:
+    """An accent is the same whether it was typed as one character or as two."""
+    return unicodedata.normalize("NFC", text).strip()
 
 
 def name_key(name: str) -> str:
     """Column names match in any letter case, and with spaces, `-` or `_` between words."""
-    return " ".join(_tidy(name).casefold().replace("_", " ").replace("-", " ").split())
+    return " ".join(tidy(name).casefold().replace("_", " ").replace("-", " ").split())
 
 
-def read_table(path: Path, find_layout: Callable[[Preview], Layout], dialect: Dialect) -> Table:
-    with reading(path, "a text, Excel, Parquet or Feather table"):
-        content = read_file(path, dialect.decimal or ".")
-        if isinstance(content, pd.DataFrame):
-            return _typed(path, content, dialect.decimal)
-    is_workbook = "" not in content
-    separator = "," if is_workbook else dialect.separator
-    sheet = _sheet(path, content, find_layout) if is_workbook else content[""]
-    seen = text.preview(path, sheet, separator)
-    layout = find_layout(seen)
-    if any(any(cells) for row, cells in seen[layout.separator].items() if row < layout.row):
-        say(f"{path}: the table begins in row {layout.row}.")
-    names, columns = text.read_cells(path, sheet, layout, seen)
-    names[0] = layout.names[0] if layout.header and layout.names else names[0]
-    return Table(path, [*map(_tidy, names)], [*map(_tidied, columns)], layout, dialect.decimal)
-
-
-def _sheet(path: Path, sheets: Sheets, find_layout: Callable[[Preview], Layout]) -> bytes:
-    """One workbook may hold both tables."""
-
-    def fits(sheet: bytes) -> bool:
-        return len(sheets) == 1 or find_layout(text.preview(path, sheet, ",")).recognised
-
-    if len(names := [name for name, sheet in sheets.items() if fits(sheet)]) != 1:
+def check_columns(path: Path, count: int) -> None:
+    if count > MOST_COLUMNS:
         raise InputError(
-            f"{path} has the sheets {quoted(sheets)}, and {len(names) or 'none'} of "
-            "them have the expected header. Name its columns with --id and --label, or with "
-            "--source and --target, or save the right sheet as a file of its own."
+            f"{path} has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Pass wide features "
+            "with --features. If it is a 2 × E edge_index, transpose it."
         )
-    return sheets[names[0]]
-
-
-def _typed(path: Path, frame: pd.DataFrame, decimal: str | None) -> Table:
-    # pandas stores an index last, or in the metadata alone. Put it first, as in its CSV files.
-    if frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex):
-        names = ["" if name is None or name in frame else name for name in frame.index.names]
-        frame = frame.reset_index(names=names, allow_duplicates=True)
-    rows = pd.RangeIndex(1, len(frame) + 1)
-    columns, nested = [], set()
-    for name, column in frame.items():
-        values = pa.array(column)
-        if pa.types.is_nested(values.type):
-            nested.add(_tidy(str(name)))
-            values = pa.nulls(len(values))
-        cells = _tidied(pd.Series(values.cast(pa.large_string()).fill_null(""), rows, TEXT))
-        if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
-            cells = cells.replace("nan", "").str.replace(".", decimal or ".")
-        columns.append(cells)
-    filled = np.any([(column != "").to_numpy(bool) for column in columns], axis=0)
-    names = [_tidy(str(name)) for name in frame]
-    table = Table(path, names, [own[filled] for own in columns], None, decimal, frozenset(nested))
-    for place, column in enumerate(table.columns):
-        problem = f"is longer than the limit of {MOST_CELL:,} characters"
-        table.refuse(place, column.str.len() > MOST_CELL, problem)
-    return table
-
-
-def _tidied(cells: pd.Series) -> pd.Series:
-    cells = cells.str.strip()
-    return cells if cells.str.isascii().all() else cells.str.normalize("NFC")
-
-
-def _tidy(text: str) -> str:
-    """An accent is the same whether it was typed as one character or as two."""
-    return unicodedata.normalize("NFC", text).strip()

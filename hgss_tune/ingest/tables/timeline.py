@@ -10,7 +10,8 @@ import pandas as pd
 from hgss_tune.errors import InputError, say
 from hgss_tune.ingest.raw_graph import Subgraph
 from hgss_tune.ingest.tables.dates import Times, read_times
-from hgss_tune.ingest.tables.table import Table
+from hgss_tune.ingest.tables.edge_table import Edges
+from hgss_tune.ingest.tables.table import Table, name_key
 from hgss_tune.tasks.splits import PARTS, Part
 
 
@@ -24,17 +25,26 @@ class Timeline:
     def parts(self) -> np.ndarray:
         return self._parts_at(self.times.values)
 
-    def edge_parts(self, table: Table, column: int) -> np.ndarray:
+    def edge_parts(self, edges: Edges, named: str | None, node_time: str) -> np.ndarray | None:
+        """From the named column or else, if there is one, that which is called as the nodes' is."""
+        table = edges.table
+        others = [name for place, name in enumerate(table.names) if place not in edges.columns]
+        if named is None and name_key(node_time) not in map(name_key, others):
+            say("The edges have no time (--edge-time COL): each exists as soon as both ends do.")
+            return None
+        if (column := table.find(node_time if named is None else named)) in edges.columns:
+            raise InputError(f"--edge-time {named} names an end of the edges in {table.path}.")
+        say(f"The edges' times are in column {table.names[column]!r}.")
         refuse = partial(table.refuse, column)
         values = read_times(table.columns[column], refuse, self.times.are_dates).values
         if values.min() >= self.starts[0] or values.max() < self.times.values.min():
-            edges, nodes = (
+            of_edges, of_nodes = (
                 f"{self.times.text(own.min())} to {self.times.text(own.max())}"
                 for own in (values, self.times.values)
             )
             raise InputError(
-                f"{table.path}: the edges' times run from {edges}, and the nodes' from {nodes}. No "
-                "edge is of the training period. Are both written in the same way?"
+                f"{table.path}: the edges' times run from {of_edges}, and the nodes' from "
+                f"{of_nodes}. No edge is of the training period. Are both written in the same way?"
             )
         return self._parts_at(values)
 

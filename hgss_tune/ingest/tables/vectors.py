@@ -10,10 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hgss_tune.errors import say
-from hgss_tune.ingest.tables.delimited_text import TEXT
-from hgss_tune.ingest.tables.file_formats import check_columns
 from hgss_tune.ingest.tables.numbers import is_gap
-from hgss_tune.ingest.tables.table import Table
+from hgss_tune.ingest.tables.table import TEXT, Table, check_columns
 
 # Without a leading zero, which only decimals and codes have.
 _ENTRY = r"(?:[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan))"

@@ -13,7 +13,7 @@ from hgss_tune.datasets.prepare import prepare
 from hgss_tune.errors import quoted, say
 from hgss_tune.ingest.label_leaks import import_warnings
 from hgss_tune.ingest.pyg import read_data
-from hgss_tune.ingest.raw_graph import RawGraph
+from hgss_tune.ingest.raw_graph import RawGraph, warn_of_few_edges
 from hgss_tune.storage.graphs.library import check_import_name
 from hgss_tune.storage.graphs.names import record_import
 from hgss_tune.tasks.metrics import (
@@ -83,11 +83,7 @@ def _say_of_edges(dataset: Dataset, raw: RawGraph) -> None:
     say(f"Dropped {duplicates:,} duplicate edges{reverses} and {loops:,} self-loops.")
     if isolated := int((dataset.degree == 0).sum()):
         say(f"Nodes without an edge: {isolated:,}.")
-    if 2 * isolated > len(dataset.degree):
-        say(
-            "Warning: most nodes have no edge. Check that the edges are complete, and that their "
-            "ends are the right columns (--source and --target)."
-        )
+    warn_of_few_edges(dataset.degree, dataset.name)
     for name, known in zip(("training", "validation"), raw.stages, strict=False):
         say(f"The {name} graph has {known.nodes.sum():,} nodes and {known.edges.sum():,} edges.")
 
