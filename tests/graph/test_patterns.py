@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from hgss_tune.graph import GraphArrays, patterns
+from hgss_tune.graph import GraphArrays, adjacency_from_edges, patterns
 from hgss_tune.storage.graphs.library import open_dataset
 from hgss_tune.tasks.toy import toy_task
 from tests import literal
@@ -57,3 +57,16 @@ def test_means_on_real_graphs(name, means, mirror):
     z = open_dataset(name).graph.patterns
     found = [z[similarity].mean() for similarity in ("local", "agg", "simrank")]
     assert found == pytest.approx(means, abs=2e-6)
+
+
+def test_rare_columns_give_the_same_patterns_as_dense_ones(monkeypatch):
+    random = np.random.default_rng(0)
+    features = (random.random((400, 90)) < np.repeat([0.5, 0.004], [5, 85])) * random.random(90)
+    adjacency = adjacency_from_edges(*random.integers(0, 390, (2, 900)), 400)
+    arrays = GraphArrays(adjacency, sp.csr_array(features, dtype=np.float32))
+    expected = patterns.neighbour_patterns(arrays)
+    monkeypatch.setattr(patterns, "_FEW_CELLS", 0)
+    monkeypatch.setattr(patterns, "_SPARSE_BLOCK_PRODUCTS", 500)
+    assert 5 <= patterns._by_rarity(arrays)[0].shape[1] < 20
+    for name, z in patterns.neighbour_patterns(arrays).items():
+        np.testing.assert_allclose(z, expected[name], atol=1e-6)

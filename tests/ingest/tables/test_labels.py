@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from hgss_tune.errors import InputError
+from hgss_tune.storage.graphs.imports import import_graph
+from hgss_tune.storage.graphs.library import open_dataset
+from tests.files import write_npz
+from tests.ingest.samples import IDS, NODES, PETS, PLAIN
+from tests.pyg_data import made_data
+
+pytestmark = pytest.mark.usefixtures("cache")
+
+
+def test_one_class(read_pets):
+    with pytest.raises(InputError, match=r"nodes.csv, column 'label' \(row 2: 'cat'\).*one class"):
+        read_pets(PETS.replace("dog", "cat").replace("NA,NA", "NA,"), split=None, ignore=["part"])
+
+
+@pytest.mark.parametrize("word", ["Unknown", "<unk>", "n/a", "no_label", "?", "-1.0", "-999", "99"])
+def test_a_class_that_means_none_is_warned_of_and_can_be_blanked(read, capsys, word):
+    nodes = NODES.assign(label=np.where(IDS % 5, (IDS % 3).astype(str), word))
+    assert word in read(nodes).class_names
+    assert capsys.readouterr().err.count("--unlabelled") == 1
+    raw = read(nodes, unlabelled=[word.lower().removesuffix(".0")])
+    assert raw.class_names == ["0", "1", "2"] and list(raw.labels < 0) == list(IDS % 5 == 0)
+
+
+@pytest.mark.parametrize(
+    "values", [np.random.default_rng(0).random(80).round(3), np.arange(80) % 25 * 50 + 99]
+)
+def test_a_quantity_is_refused(read_plain, tmp_path, values):
+    nodes, data = pd.DataFrame({"id": range(80), "label": values}), made_data(nodes=80)
+    data.y = torch.tensor(values)
+    for attempt in (
+        lambda: read_plain(nodes),
+        lambda: read_plain(
+            nodes.assign(label=[f"{v} €".replace(".", ",") for v in values]), sep=";"
+        ),
+        lambda: import_graph("g", data),
+        lambda: open_dataset(write_npz(tmp_path / "g.npz", node_labels=values)),
+    ):
+        with pytest.raises(InputError, match="looks like a quantity"):
+            attempt()
+    assert len(read_plain(nodes, categorical=["label"]).class_names) == len({*values})
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [*range(30), 999],
+        [*range(1990, 2020)],
+        [0.5 * n for n in range(11)],
+        ["Portland, OR", "Portland, ME", "Salem, OR"],
+        ["New York", "York"],
+    ],
+)
+def test_these_are_classes(read_plain, names):
+    nodes = pd.DataFrame({"id": range(3 * len(names)), "label": names * 3})
+    assert len(read_plain(nodes).class_names) == len(names)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["a", "b", "a;b"], ["a|b", "b|c"], ["['a']", "['a', 'b']"], ["1", "1 4"], ["3", "3,4,5"]],
+)
+def test_several_labels_in_a_cell_are_refused(read_plain, names):
+    nodes = PLAIN.assign(label=np.resize(names, 40))
+    with pytest.raises(InputError, match=r"looks like several labels.*--categorical=label"):
+        read_plain(nodes)
+    assert len(read_plain(nodes, categorical=["label"]).class_names) == len(names)
