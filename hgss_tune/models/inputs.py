@@ -16,7 +16,7 @@ from hgss_tune.graph.features import FeatureMatrix, compact
 from hgss_tune.ingest import pyg
 from hgss_tune.ingest.columns import Categories, Column, Headings, Matrix, Numbers, side_by_side
 from hgss_tune.ingest.raw_graph import warn_of_few_edges
-from hgss_tune.ingest.tables.edge_ends import must_be_turned, named_ends
+from hgss_tune.ingest.tables.edge_ends import must_be_turned
 from hgss_tune.ingest.tables.edge_table import read_edges
 from hgss_tune.ingest.tables.features import numbers_of, read_feature_file, say_of_gaps
 from hgss_tune.ingest.tables.node_table import Nodes, read_node_table
@@ -133,12 +133,6 @@ def _from_tables(nodes: Path, edges: Path, tables: Tables, inputs: Inputs) -> Ne
         raise InputError("The model was trained without --features. Leave it out.")
     encoded = _side_by_side(inputs, block)
     found = read_edges(edges, rows, dialect, asked, inputs.directed, inputs.headings)
-    unmatched = not (asked.source or inputs.headings.source)
-    if inputs.directed and unmatched and found.names and not named_ends(found.names):
-        say(
-            "Warning: the model has no names for the ends of its edges. If they do not start at "
-            f"{found.names[0]!r}, give --source and --target."
-        )
     rows.refuse_summary_rows(found.ends, labels=None)
     return _graph(str(nodes), found.ends, encoded, rows.ids.tolist(), inputs)
 

@@ -31,6 +31,11 @@ def named_ends(names: Sequence[str]) -> Pair | None:
     return (sources[0], targets[0]) if sources and targets else None
 
 
+def end_names(table: Table, ends: Pair) -> tuple[str, str] | None:
+    """If the table gives them names that tell them apart."""
+    return Headings(source=table.names[ends[0]], target=table.names[ends[1]]).end_names
+
+
 def find_ends(table: Table, nodes: Nodes, directed: bool) -> Pair:
     """What names and content leave open is refused."""
     names = table.names
@@ -86,6 +91,12 @@ def ends_as_trained(table: Table, nodes: Nodes, directed: bool, trained: Heading
             )
         return start, end
     start, end = find_ends(table, nodes, directed)
+    found = end_names(table, (start, end))
+    if directed and not trained.source and found and not named_ends(found):
+        say(
+            "Warning: the model has no names for the ends of its edges. If they do not start at "
+            f"{found[0]!r}, give --source and --target."
+        )
     if not (directed and names):
         return start, end
     backwards = _runs_backwards([table.names[start], table.names[end]], names)

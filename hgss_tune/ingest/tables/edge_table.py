@@ -1,7 +1,7 @@
 """The edge table: the nodes at the ends of each edge."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,18 +16,11 @@ from hgss_tune.ingest.tables.node_table import Nodes
 from hgss_tune.ingest.tables.table import Dialect, Layout, Table, name_key
 
 
-@dataclass(frozen=True, eq=False)
-class Edges:
+class Edges(NamedTuple):
     table: Table
     columns: Pair
     ends: np.ndarray
     """(2, edges): places in the node table."""
-
-    @property
-    def names(self) -> tuple[str, str] | None:
-        """Of the ends, if the table gives them names that tell them apart."""
-        start, end = (self.table.names[column] for column in self.columns)
-        return Headings(source=start, target=end).end_names
 
 
 def read_edges(

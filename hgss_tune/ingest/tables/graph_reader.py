@@ -11,6 +11,7 @@ import pandas as pd
 from hgss_tune.errors import InputError, listed, say
 from hgss_tune.ingest.columns import Headings
 from hgss_tune.ingest.raw_graph import Grouping, RawGraph
+from hgss_tune.ingest.tables.edge_ends import end_names
 from hgss_tune.ingest.tables.edge_table import read_edges
 from hgss_tune.ingest.tables.features import feature_table, fitted_features
 from hgss_tune.ingest.tables.given_split import read_split, split_columns
@@ -98,7 +99,7 @@ def read_tables(
         say(f"Nodes in no part belong to every graph, the training graph too: {context:,}.")
 
     may_train = (labels >= 0) & (parts is None or parts == Part.TRAIN)
-    source, target = found.names or (roles.source, roles.target)
+    source, target = end_names(found.table, found.columns) or (roles.source, roles.target)
     return RawGraph(
         found.ends,
         matrix,
