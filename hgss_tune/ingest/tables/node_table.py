@@ -42,6 +42,9 @@ class Nodes:
         if ids.empty:
             raise InputError(f"{table.path} has a header but no nodes.")
         table.refuse(column, ids == "", "is blank, and every node needs an id")
+        if not table.has_header:  # then no name has shown that the cells are what they seem
+            problem = "holds a NUL character. Save the table as UTF-8 text"
+            table.refuse(column, ids.str.contains("\0", regex=False), problem)
         for row in ids.index[ids == table.names[column]] if table.has_header else ():
             if [cells[row] for cells in table.columns] == table.names:
                 table.refuse(column, ids.index == row, "repeats the header; remove the row")

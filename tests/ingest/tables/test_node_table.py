@@ -67,3 +67,9 @@ def test_a_node_that_is_only_called_like_a_summary_stays(read, capsys):
     assert read(f"{words}mean,,6\n", "cat,dog\n").node_ids[-1] == "mean"
     with pytest.raises(InputError, match="'mean' looks like a row of sums"):
         read(f"{words}mean,,4.0\n", "cat,dog\n")
+
+
+def test_ids_with_nul_characters_are_refused_without_a_header(read):
+    nodes, edges = (text.encode("utf-16-be").decode() for text in ("1,a\n2,b\n", "1,2\n"))
+    with pytest.raises(InputError, match=r"row 1.*NUL.*UTF-8"):
+        read(nodes, edges, id="1", label="2")
