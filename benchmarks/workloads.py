@@ -10,7 +10,7 @@ from hgss_tune.estimators.allocator import keep_freed_memory
 from hgss_tune.estimators.config import RunConfig
 from hgss_tune.estimators.network import Epoch, Training
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
-from hgss_tune.graph.features import compact
+from hgss_tune.graph.matrices import compact
 from hgss_tune.graph.patterns import neighbour_patterns
 from hgss_tune.settings import Value
 from hgss_tune.tasks.task import Supervision, Task

@@ -1,5 +1,6 @@
 """Messages to the user, and errors that a command reports without a traceback."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
@@ -53,6 +54,21 @@ def last_line(error: str) -> str:
     return error.strip().rpartition("\n")[2]
 
 
+class _ToStderr(logging.Handler):
+    """To `sys.stderr` as it is at that moment: progress bars and notebooks replace it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)
+
+
+_logger = logging.getLogger("hgss_tune")
+_logger.setLevel(_logger.level or logging.INFO)
+if not _logger.handlers:  # what a program has set up before it imports us stays
+    _logger.addHandler(_ToStderr())
+    _logger.propagate = False
+
+
 def say(message: str) -> None:
-    """News for the user. It goes to stderr, as stdout is for results."""
-    print(message, file=sys.stderr, flush=True)
+    """News for the user, through the `hgss_tune` logger. Stdout is for results."""
+    level = logging.WARNING if message.startswith("Warning") else logging.INFO
+    _logger.log(level, message, stacklevel=2)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from hgss_tune.datasets.shifts import RANKINGS, SHIFTS, degree_quarter, shift_fo
 from hgss_tune.errors import InputError, unknown
 from hgss_tune.graph import GraphArrays
 from hgss_tune.graph.derived import needed
-from hgss_tune.graph.features import FeatureMatrix
+from hgss_tune.graph.matrices import FeatureMatrix
 from hgss_tune.ingest.columns import Column, Headings, Matrix, blocks_of
 from hgss_tune.ingest.leaks import leaks
 from hgss_tune.ingest.raw import Grouping
@@ -21,7 +21,9 @@ from hgss_tune.ingest.tables.table import name_key
 from hgss_tune.settings import Value
 from hgss_tune.tasks.metrics import METRICS, metric_named
 from hgss_tune.tasks.splits import Part
-from hgss_tune.tasks.task import Supervision
+
+if TYPE_CHECKING:
+    from hgss_tune.tasks.task import Supervision
 
 NamedBlocks = dict[str, tuple[Column, FeatureMatrix]]
 """A graph's features, by the key of each column's name."""
@@ -140,7 +142,9 @@ class Dataset:
 
     def supervision(
         self, split: int, shift: str = "none", metric: str | None = None
-    ) -> Supervision:
+    ) -> "Supervision":
+        from hgss_tune.tasks.task import Supervision  # `data list` must not wait for torch
+
         view, metric = self.under(shift), metric or self.metric
         binary = metric_named(metric).binary
         where = f"Split {split} of {self.name}" + ("" if shift == "none" else f" under {shift}")

@@ -12,8 +12,7 @@ import scipy.sparse as sp
 from hgss_tune.datasets import cache, stored_graph
 from hgss_tune.datasets.shifts import homophily_halves
 from hgss_tune.graph import GraphArrays, Stage, adjacency_from_edges
-from hgss_tune.graph.features import compact
-from hgss_tune.graph.patterns import neighbour_patterns
+from hgss_tune.graph.matrices import compact
 from hgss_tune.ingest.raw import RawGraph, Subgraph
 from hgss_tune.tasks.homophily import node_homophily
 from hgss_tune.tasks.splits import UNLABELLED, Part, seeded_splits, split_files
@@ -103,6 +102,8 @@ def _stage(raw: RawGraph, known: Subgraph) -> Stage:
 
 def _with_patterns(graph: GraphArrays) -> GraphArrays:
     """Of the whole graph, to describe it, and of the training graph."""
+    from hgss_tune.graph.patterns import neighbour_patterns  # `data list` must not wait for torch
+
     training = [Stage(nodes, _with_patterns(arrays)) for nodes, arrays in graph.stages[:1]]
     return replace(graph, patterns=neighbour_patterns(graph), stages=(*training, *graph.stages[1:]))
 

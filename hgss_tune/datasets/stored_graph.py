@@ -8,8 +8,7 @@ import scipy.sparse as sp
 
 from hgss_tune.datasets import cache
 from hgss_tune.graph import GraphArrays, Stage
-from hgss_tune.graph.features import FeatureMatrix
-from hgss_tune.graph.sparse import index_type
+from hgss_tune.graph.matrices import FeatureMatrix, index_type
 
 _STAGES = ("training", "validation")
 

@@ -14,7 +14,7 @@ from hgss_tune.graph.summary import summary_columns
 from hgss_tune.settings import INPUTS, Value
 
 if TYPE_CHECKING:
-    from hgss_tune.graph.graph import GraphArrays
+    from hgss_tune.graph.arrays import GraphArrays
 
 Embedding = Literal["isomap", "poincare", "struc2vec"]
 _EMBEDDINGS = {"isomap": isomap, "poincare": poincare, "struc2vec": struc2vec}

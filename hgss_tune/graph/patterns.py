@@ -12,8 +12,9 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from hgss_tune.graph.features import FeatureMatrix
-from hgss_tune.graph.graph import Graph, GraphArrays
+from hgss_tune.graph.arrays import GraphArrays
+from hgss_tune.graph.graph import Graph
+from hgss_tune.graph.matrices import FeatureMatrix
 
 Similarity = Literal["local", "agg", "simrank"]
 

@@ -16,17 +16,14 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
+from hgss_tune.graph.matrices import index_type
+
 
 def shared_tensor(array: np.ndarray, device: torch.device) -> Tensor:
     """On the CPU this shares the array's memory, maybe with other processes: never write to it."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")
         return torch.from_numpy(array).to(device)
-
-
-def index_type(matrix: sp.csr_array) -> type[np.integer]:
-    """The cache stores a matrix with it too, so that workers need no copy."""
-    return np.int32 if matrix.nnz < 2**31 else np.int64
 
 
 def csr_tensor(offsets: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]) -> Tensor:

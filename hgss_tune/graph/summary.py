@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hgss_tune.graph import structure
-from hgss_tune.graph.features import FeatureMatrix
+from hgss_tune.graph.matrices import FeatureMatrix
 
 WIDTH = 25
 _PAGERANK_STEPS = 40  # the error is then about a thousandth

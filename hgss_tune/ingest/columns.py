@@ -8,7 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 from pydantic import BaseModel, ConfigDict, Field
 
-from hgss_tune.graph.features import FeatureMatrix
+from hgss_tune.graph.matrices import FeatureMatrix
 
 # In standard deviations. Only a node outside the fitted sample can lie so far, and float32 ends.
 _FARTHEST = 1e6

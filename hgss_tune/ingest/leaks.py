@@ -7,7 +7,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hgss_tune.errors import listed, quoted, say
-from hgss_tune.graph.features import FeatureMatrix
+from hgss_tune.graph.matrices import FeatureMatrix
 from hgss_tune.ingest.columns import Categories, Column, Matrix, blocks_of, dense, one_hot
 from hgss_tune.ingest.raw import RawGraph
 from hgss_tune.ingest.tables.vectors import vector_name

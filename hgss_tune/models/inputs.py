@@ -12,7 +12,7 @@ import pandas as pd
 from hgss_tune.datasets.dataset import Dataset
 from hgss_tune.errors import InputError, quoted, say
 from hgss_tune.graph import GraphArrays, adjacency_from_edges
-from hgss_tune.graph.features import FeatureMatrix, compact
+from hgss_tune.graph.matrices import FeatureMatrix, compact
 from hgss_tune.ingest import pyg
 from hgss_tune.ingest.columns import Categories, Column, Headings, Matrix, Numbers, side_by_side
 from hgss_tune.ingest.tables.attributes import numbers_of, read_feature_file, say_of_gaps

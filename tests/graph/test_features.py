@@ -5,7 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hgss_tune.graph.features import compact, load_features
+from hgss_tune.graph.features import load_features
+from hgss_tune.graph.matrices import compact
 from hgss_tune.graph.sparse import recurring_rows
 from tests.graphs import assert_same_function, dense
 

@@ -11,7 +11,6 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 
 
 class _CsrFields:
@@ -27,6 +26,8 @@ class _CsrFields:
 
 def _builders() -> dict[str, Callable[..., Any] | None]:
     """Made anew for each file, since a pickle can set attributes on what it names."""
+    import torch  # `data list` must not wait for it
+
     return {
         "builtins.list": list,
         "__builtin__.list": list,
