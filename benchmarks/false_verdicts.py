@@ -15,8 +15,8 @@ import pandas as pd
 from tabulate import tabulate
 
 from analysis.statistics.estimates import ALPHA, Estimate, PairedTest, judged, random_effects
-from analysis.statistics.options import DEFAULT_MARGIN
 from hgss_tune.datasets.holdout import LOTS
+from hgss_tune.options import DEFAULT_MARGIN
 
 TESTED = 0.2
 """The share of the nodes in a test set, and so the correlation of two splits' luck."""

@@ -11,6 +11,7 @@ from hgss_tune.estimators.allocator import keep_freed_memory
 from hgss_tune.estimators.config import RunConfig
 from hgss_tune.estimators.network import Diverged, Training
 from hgss_tune.graph import Graph
+from hgss_tune.options import Request
 from hgss_tune.settings import FeatureNorm
 from hgss_tune.spaces import overrides
 from hgss_tune.storage.graphs.library import open_dataset
@@ -19,8 +20,7 @@ from hgss_tune.storage.runs.record import Study
 from hgss_tune.tasks.task import Task
 from hgss_tune.tuning.optimizer import StudyOptimizer
 from hgss_tune.tuning.plan import new_studies
-from hgss_tune.tuning.request import Request
-from hgss_tune.tuning.requested_studies import wanted_studies
+from hgss_tune.tuning.requested_studies import requested_studies
 
 # The built-in ranges, cut to what two cores can repeat many times.
 EPOCHS = 200
@@ -47,7 +47,7 @@ class Curve:
 
 def study_on(dataset: str, method: str) -> Study:
     request = Request(dataset=(dataset,), method=(method,), epochs=EPOCHS, trials=100_000)
-    wanted = wanted_studies(request, overrides.from_table(NARROWED, "the benchmark"))
+    wanted = requested_studies(request, overrides.from_table(NARROWED, "the benchmark"))
     return new_studies(request, wanted, {dataset: open_dataset(dataset)})[0]
 
 

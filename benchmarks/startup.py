@@ -1,4 +1,4 @@
-"""How soon `--help` and `status` answer, beside a process that only imports torch."""
+"""How soon `--help`, `status` and `data list` answer, beside a process that only imports torch."""
 
 import argparse
 import subprocess
@@ -22,6 +22,7 @@ def main() -> None:
         "import torch": ["-c", "import torch"],
         "hgss-tune --help": ["-m", "hgss_tune", "--help"],
         "hgss-tune status": ["-m", "hgss_tune", "status", parser.parse_args().run],
+        "hgss-tune data list": ["-m", "hgss_tune", "data", "list"],
     }
     rounds = [[seconds(command) for command in commands.values()] for _ in range(5)]
     medians = [median(times) for times in zip(*rounds, strict=True)]

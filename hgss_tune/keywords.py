@@ -1,15 +1,119 @@
-"""Values as people give them, after a flag or as a keyword in Python."""
+"""How options are declared, and how they are read: after a flag, as a keyword or from a file."""
 
+import functools
+import inspect
+import math
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeVar
 
-from hgss_tune.errors import InputError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from hgss_tune.errors import InputError, unknown
+from hgss_tune.toml_files import validated
+
+Result = TypeVar("Result")
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+@dataclass(frozen=True)
+class Form:
+    """What people give for an option, and how it becomes the option's value."""
+
+    keyword: Any
+    """Its type in Python."""
+    flag: Any = str
+    """Its type on the command line."""
+    read: Callable[[str, Any], Any] = lambda name, given: given
+    """From the option's name and what was given. It refuses with an InputError."""
+    metavar: str | None = None
+
+
+@dataclass(frozen=True)
+class Option:
+    """In a field's annotation, it makes the field a flag and a keyword."""
+
+    form: Form
+    help: str
+    metavar: str | None = None
+    saved: bool = False
+    """Whether a study file may hold it."""
+
+
+class Options(BaseModel):
+    """A group of options. `model_fields_set` tells those that were given from the defaults."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @classmethod
+    def declared(cls) -> dict[str, Option]:
+        fields = cls.model_fields.items()
+        return {n: own for n, field in fields for own in field.metadata if isinstance(own, Option)}
+
+    @classmethod
+    def asked(cls, keywords: Mapping[str, Any]) -> Self:
+        """From its own among the keywords. None stands for one that was not given."""
+        given = {
+            name: option.form.read(name, keywords[name])
+            for name, option in cls.declared().items()
+            if keywords.get(name) is not None
+        }
+        return validated(cls, given, "The flags")
+
+    @classmethod
+    def keywords(cls) -> list[inspect.Parameter]:
+        """For `taking`."""
+        return [
+            parameter(name, bool, False)
+            if option.form is SWITCH
+            else parameter(name, option.form.keyword | None)
+            for name, option in cls.declared().items()
+        ]
+
+    def given(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+    def part(self, group: "type[Options]") -> dict[str, Any]:
+        """Its values of a group that it extends."""
+        return {name: getattr(self, name) for name in group.model_fields}
+
+
+def parameter(name: str, annotation: Any, default: Any = None) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=default, annotation=annotation)
+
+
+def taking(
+    *parameters: inspect.Parameter,
+) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """A decorator: these stand in for the function's `**keywords`, which can hold no others."""
+
+    def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
+        own = inspect.signature(function)
+        *named, _ = own.parameters.values()
+        added = [each for each in parameters if each.name not in own.parameters]
+        signature = own.replace(parameters=[*named, *added])
+
+        @functools.wraps(function)
+        def checked(*arguments: Any, **keywords: Any) -> Result:
+            for name in keywords.keys() - signature.parameters.keys():
+                raise unknown("keyword", name, signature.parameters.keys() - {"self"})
+            return function(*arguments, **keywords)
+
+        checked.__signature__ = signature  # type: ignore[attr-defined]
+        return checked
+
+    return decorate
+
+
+def flag_name(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def one_or_many(given: Any) -> list[Any]:
@@ -19,10 +123,8 @@ def one_or_many(given: Any) -> list[Any]:
     return list(given) if many else [given]
 
 
-def as_names(flag: str, given: Any) -> list[str] | None:
+def as_names(flag: str, given: Any) -> list[str]:
     """From a list, or from one text with commas."""
-    if given is None:
-        return None
     items = given.split(",") if isinstance(given, str) else one_or_many(given)
     if not all(isinstance(item, str | os.PathLike) for item in items):
         hint = " Or give a PyG Data, or name one with import_graph." if flag == "dataset" else ""
@@ -42,8 +144,7 @@ def as_paths(flag: str, given: Any) -> list[Path]:
     return [path for item in one_or_many(given) if (path := as_path(flag, item))]
 
 
-def as_seconds(given: str | float | timedelta) -> float:
-    """Of a time budget."""
+def _as_seconds(name: str, given: Any) -> float:
     part, seconds = r"(\d+(?:\.\d+)?)([smhd])", 0.0
     if isinstance(given, str) and re.fullmatch(f"(?:{part})+", given):
         seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, given))
@@ -52,9 +153,38 @@ def as_seconds(given: str | float | timedelta) -> float:
     elif isinstance(given, int | float):
         seconds = given
     if not 0 < seconds <= 365 * _SECONDS["d"]:
-        raise InputError(f"--time-budget cannot be {given!r}. Accepted: 90s, 30m, 1h30m, 2d.")
+        raise _refusal(name, given, "90s, 30m, 1h30m, 2d")
     return seconds
+
+
+def number(kind: type[int] | type[float], least: float, most: float = math.inf) -> Form:
+    def read(name: str, given: Any) -> float:
+        with suppress(ValidationError):
+            value = TypeAdapter(kind).validate_python(given)
+            if least <= value <= most and value != math.inf:
+                return value
+        noun = "a whole number" if kind is int else "a number"
+        bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise _refusal(name, given, f"{noun} {bounds}")
+
+    return Form(kind, str, read, "N" if kind is int else "X")
+
+
+def choice(literal: Any) -> Form:
+    return Form(literal, literal)
+
+
+def _refusal(name: str, given: Any, accepted: str) -> InputError:
+    return InputError(f"{flag_name(name)} cannot be {given!r}. Accepted: {accepted}.")
 
 
 def _kind(given: object) -> str:
     return f"this {type(given).__name__}"
+
+
+AnyPath = str | os.PathLike[str]
+SWITCH = Form(bool, bool)
+NAMES = Form(str | Iterable[str], str, as_names, "A,B")
+PATH = Form(AnyPath, Path, as_path, "DIR")
+PATHS = Form(AnyPath | Iterable[AnyPath], list[Path], as_paths, "FILE")
+DURATION = Form(str | float | timedelta, str, _as_seconds, "2h")

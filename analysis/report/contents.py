@@ -25,10 +25,10 @@ from analysis.report.tables.timing import timing_table
 from analysis.report.verdicts import pooled_verdicts, verdicts
 from analysis.statistics.cells import Benchmark, benchmarks_of, side_by_side
 from analysis.statistics.comparisons import comparisons, controls
-from analysis.statistics.options import Options
 from analysis.statistics.pooling import AcrossGraphs, across_graphs
 from analysis.statistics.results import StudyResult
 from hgss_tune.files import write_bytes
+from hgss_tune.options import ReportOptions
 from hgss_tune.spreadsheet import Sheet
 from hgss_tune.storage.runs.trial_sheet import trial_sheet
 
@@ -52,7 +52,9 @@ class Written:
     """The same in HTML."""
 
 
-def write_report(results: list[StudyResult], out: Path, options: Options | None = None) -> Written:
+def write_report(
+    results: list[StudyResult], out: Path, options: ReportOptions | None = None
+) -> Written:
     benchmarks = benchmarks_of(results, options)
     pooled = across_graphs(benchmarks)
     lead = sections(

@@ -9,19 +9,20 @@ from analysis.report.contents import Written, write_report
 from analysis.report.formats.text import counted
 from analysis.selection.final_runs import StudyFinals, planned
 from analysis.selection.finishing import refuse_unscored, train_missing
-from analysis.statistics.options import Options
 from analysis.statistics.results import StudyResult
 from analysis.statistics.scoring import scored
 from hgss_tune.errors import InputError, RunError, say
 from hgss_tune.execution.hardware import Resources
 from hgss_tune.execution.workers import Workers
+from hgss_tune.options import Summary
 from hgss_tune.storage.runs import plugin_copies
 from hgss_tune.storage.runs.folder import RunFolder
 from hgss_tune.storage.runs.journal import read_trials
 from hgss_tune.storage.runs.record import RunRecord, StudyKey
+from hgss_tune.tuning.request import check_rows
 
 
-def summarize(folders: Sequence[RunFolder], options: Options, resources: Resources) -> Written:
+def summarize(folders: Sequence[RunFolder], options: Summary, resources: Resources) -> Written:
     seeds, out = options.seeds, options.out
     if len(folders) > 1 and out is None:
         raise InputError("Several runs make one report. Say where with --out DIR.")
@@ -29,7 +30,7 @@ def summarize(folders: Sequence[RunFolder], options: Options, resources: Resourc
         raise InputError(f"--out {out} is a file. Name a folder.")
     runs = {folder: folder.read() for folder in folders}
     _refuse_clashes(folders, runs)
-    options.check(study.key for run in runs.values() for study in run.studies)
+    check_rows(options, (study.key for run in runs.values() for study in run.studies))
 
     with ExitStack() as locks:
         studies = {}

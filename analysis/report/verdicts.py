@@ -11,7 +11,7 @@ from analysis.statistics.pooling import AcrossGraphs, Pooled
 from analysis.statistics.power import seconds_for, seeds_to_settle, seeds_tried
 from hgss_tune.datasets.holdout import UNTOUCHED
 from hgss_tune.errors import duration
-from hgss_tune.storage.runs.record import DEFAULT_SEEDS
+from hgss_tune.options import DEFAULT_SEEDS
 
 _PENALTY: dict[Verdict, str] = {
     "better": "The penalty helped",

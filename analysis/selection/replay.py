@@ -7,9 +7,9 @@ import tomli_w
 from pydantic import BaseModel, ConfigDict, Field
 
 from hgss_tune.errors import unknown
+from hgss_tune.options import MOST_SEED
 from hgss_tune.plugins import registry
 from hgss_tune.toml_files import read_toml, validated
-from hgss_tune.tuning.request import MOST_SEED
 
 
 class Replay(BaseModel):

@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from analysis.selection.finalists import seed_variance
-from analysis.statistics.options import Options
 from analysis.statistics.results import FinalRun, StudyResult
 from hgss_tune.datasets.holdout import UNTOUCHED, Holdout
 from hgss_tune.grouping import batches, grouped
 from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import Method
+from hgss_tune.options import Protocol, ReportOptions
 from hgss_tune.settings import Value
 from hgss_tune.storage.graphs.library import reopen_dataset
 from hgss_tune.storage.runs.journal import spent
-from hgss_tune.storage.runs.record import ENSEMBLE, DatasetRecord, Protocol
+from hgss_tune.storage.runs.record import ENSEMBLE, DatasetRecord
 from hgss_tune.tasks.metrics import metric_named
 from hgss_tune.tasks.splits import PARTS
 from hgss_tune.tasks.task import Supervision
@@ -146,7 +146,7 @@ class Benchmark:
     protocol: Protocol
     cells: dict[Model, Cell]
     holdout: Holdout
-    options: Options = field(default_factory=Options)
+    options: ReportOptions = field(default_factory=ReportOptions)
 
     @cached_property
     def rows(self) -> dict[Model, Cell]:
@@ -258,7 +258,7 @@ class Benchmark:
 
 
 def benchmarks_of(
-    results: Sequence[StudyResult], options: Options | None = None
+    results: Sequence[StudyResult], options: ReportOptions | None = None
 ) -> list[Benchmark]:
     """In the order of the results."""
     benchmarks = []
@@ -269,7 +269,7 @@ def benchmarks_of(
         cells = {model: Cell(model, studies[model]) for model in in_table_order(studies)}
         data = Holdout(reopen_dataset(name, record.fingerprint), shift)
         benchmarks.append(
-            Benchmark(name, record, shift, protocol, cells, data, options or Options())
+            Benchmark(name, record, shift, protocol, cells, data, options or ReportOptions())
         )
     return benchmarks
 

@@ -2,7 +2,7 @@
 
 from analysis.statistics.comparisons import Comparison
 from analysis.statistics.estimates import Estimate
-from hgss_tune.storage.runs.record import MOST_SEEDS
+from hgss_tune.options import MOST_SEEDS
 
 MORE_SEEDS = 10
 _ROUND_NUMBERS = (5, 10, 15, 20, 30, 40, 50, 70, 100, 150, 200, 300, 500, MOST_SEEDS)

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from tabulate import tabulate
 from typer import Argument, Option
 
 from hgss_tune.cli import options
 from hgss_tune.cli.options import DataDir
 from hgss_tune.errors import InputError, RunError, listed
+from hgss_tune.options import metric_option
 from hgss_tune.tasks.metrics import ACCURACY
 
 if TYPE_CHECKING:
@@ -32,6 +32,8 @@ _GRAPHS = "Catalogue names, imported names or .npz paths."
 @app.command("list")
 def list_datasets(data_dir: DataDir = None) -> None:
     """Show the catalogue and your imported graphs."""
+    from tabulate import tabulate
+
     from hgss_tune.datasets import cache
     from hgss_tune.storage.graphs.library import listing
     from hgss_tune.storage.graphs.removal import Removal
@@ -123,7 +125,9 @@ def import_tables(
     sep: options.Sep = None,
     decimal: options.Decimal = None,
     directed: Annotated[bool, Option("--directed", help="Keep the edges' direction.")] = False,
-    metric: Annotated[str, options.metric("What searches optimise on it.")] = ACCURACY.name,
+    metric: Annotated[
+        str, options.checked(metric_option("What searches optimise on it."))
+    ] = ACCURACY.name,
     data_dir: DataDir = None,
 ) -> None:
     """Add your own graph. The node table's other columns become features."""
@@ -154,7 +158,10 @@ def combine_graphs(
         ),
     ] = "",
     metric: Annotated[
-        str | None, options.metric("What searches optimise. Default: the first training graph's.")
+        str | None,
+        options.checked(
+            metric_option("What searches optimise. Default: the first training graph's.")
+        ),
     ] = None,
     data_dir: DataDir = None,
 ) -> None:

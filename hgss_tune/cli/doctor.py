@@ -2,32 +2,27 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 from hgss_tune.cli import options
+from hgss_tune.execution.resources import Resources
+from hgss_tune.keywords import taking
 
 
+@taking(*options.RESOURCES)
 def doctor(
-    context: typer.Context,
     out: Annotated[Path, Option(metavar="DIR", help="The run folder to check.")] = Path("runs"),
     as_json: options.Json = False,
     data_dir: options.DataDir = None,
-    executor: options.Executor = "ray",
-    gpus: options.Gpus = None,
-    gpus_per_trial: options.GpusPerTrial = None,
-    cpus: options.Cpus = None,
-    device: options.Device = "auto",
-    device_memory: options.DeviceMemory = None,
-    address: options.Address = None,
+    **flags: Any,
 ) -> None:
     """Check that a search can run on this machine, or on every node of a cluster."""
     from hgss_tune.execution.doctor import examine, is_healthy, lines
-    from hgss_tune.execution.hardware import Resources
 
-    findings = examine(Resources.asked(options.resources(context)), out)
+    findings = examine(Resources.asked(flags), out)
     if as_json:
         listed = [own._asdict() for own in findings]
         print(json.dumps({"ok": is_healthy(findings), "findings": listed}, indent=1))

@@ -9,14 +9,16 @@ from hgss_tune.cli import data, options
 from hgss_tune.cli.doctor import doctor
 from hgss_tune.cli.models import export, predict
 from hgss_tune.cli.running import new_app, run
-from hgss_tune.cli.search import search
+from hgss_tune.cli.search import resume, search
 from hgss_tune.cli.train import train
+from hgss_tune.errors import say
 from hgss_tune.importable import own_analysis
 
 app = new_app()
 app.info.help = "Fair, sealed and resumable tuning of invariant learning on heterophilic graphs."
 app.info.no_args_is_help = True
 app.command()(search)
+app.command()(resume)
 app.command()(train)
 app.command()(export)
 app.command()(predict)
@@ -30,8 +32,11 @@ def status(run: options.Run = None, as_json: options.Json = False) -> None:
     from hgss_tune.storage.runs.folder import RunFolder, latest_run
     from hgss_tune.storage.runs.status import Status
 
-    found = Status.of(RunFolder(run) if run else latest_run())
-    print(found.model_dump_json(indent=1) if as_json else found.text())
+    folder = RunFolder(run) if run else latest_run()
+    found = Status.of(folder)
+    print(found.model_dump_json(indent=1) if as_json else found.text(), flush=True)
+    if not (as_json or found.running) and any(own.trials < own.budget for own in found.studies):
+        say(f"\nNext: {folder.resume_command}")
 
 
 @app.command("list")

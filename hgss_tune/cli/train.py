@@ -2,14 +2,22 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from hgss_tune import keywords
 from hgss_tune.cli import options
 from hgss_tune.errors import score_text
 from hgss_tune.estimators.allocator import keep_freed_memory
 from hgss_tune.importable import own_analysis
+from hgss_tune.options import DEFAULT_BACKBONE, Request
+
+_AS_SEARCH = Request.declared()
+
+
+def _from_zero(help: str) -> Any:
+    return options.checked(keywords.Option(keywords.number(int, 0), help))
 
 
 def train(
@@ -18,16 +26,14 @@ def train(
     ] = None,
     method: Annotated[str | None, Option(help="METHOD or METHOD@BACKBONE. Default: erm.")] = None,
     backbone: Annotated[
-        str | None, Option(help=f"Unless the method pins one. {options.DEFAULT_BACKBONE}")
+        str | None, Option(help=f"Unless the method pins one. {DEFAULT_BACKBONE}")
     ] = None,
-    shift: Annotated[str | None, Option(help=options.SHIFTS)] = None,
-    metric: options.MetricFlag = None,
+    shift: Annotated[str | None, Option(help=_AS_SEARCH["shift"].help)] = None,
+    metric: Annotated[str | None, options.checked(_AS_SEARCH["metric"])] = None,
     fixed: options.SetFlag = None,
-    epochs: options.Epochs = None,
-    seed: Annotated[int | None, options.number(int, 0, help="Default: 0.")] = None,
-    split: Annotated[
-        int | None, options.number(int, 0, help="The official split. Default: 0.")
-    ] = None,
+    epochs: Annotated[str | None, options.checked(_AS_SEARCH["epochs"])] = None,
+    seed: Annotated[str | None, _from_zero("Default: 0.")] = None,
+    split: Annotated[str | None, _from_zero("The official split. Default: 0.")] = None,
     config: Annotated[
         Path | None,
         Option(

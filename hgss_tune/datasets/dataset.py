@@ -15,9 +15,7 @@ from hgss_tune.graph import GraphArrays
 from hgss_tune.graph.derived import needed
 from hgss_tune.graph.matrices import FeatureMatrix
 from hgss_tune.ingest.columns import Column, Headings, Matrix, blocks_of
-from hgss_tune.ingest.leaks import leaks
 from hgss_tune.ingest.raw import Grouping
-from hgss_tune.ingest.tables.table import name_key
 from hgss_tune.settings import Value
 from hgss_tune.tasks.metrics import METRICS, metric_named
 from hgss_tune.tasks.splits import Part
@@ -63,6 +61,8 @@ class Dataset:
     @property
     def warnings(self) -> Sequence[str]:
         """What may make its scores untrustworthy. A file's graph has no import that found out."""
+        from hgss_tune.ingest.leaks import leaks
+
         if self._warnings is None:
             self._warnings = leaks(self.graph.features, self._known_labels(0), self.columns)
         return self._warnings
@@ -180,6 +180,8 @@ class Dataset:
         return self.columns or [Matrix(width=self.graph.features.shape[1])]
 
     def blocks_by_name(self) -> NamedBlocks:
+        from hgss_tune.ingest.tables.table import name_key
+
         columns = self.named_columns()
         blocks = zip(columns, blocks_of(self.graph.features, columns), strict=True)
         found = {name_key(column.name): (column, block) for column, block in blocks}

@@ -11,7 +11,6 @@ from urllib.request import url2pathname
 
 from hgss_tune.datasets import cache
 from hgss_tune.datasets.file_checks import Check
-from hgss_tune.datasets.transfer import reason, transfer
 from hgss_tune.errors import InputError, RunError, say
 
 
@@ -48,6 +47,8 @@ def fetch(files: Sequence[SourceFile]) -> list[Path]:
 
 
 def _first_good_copy(wanted: SourceFile, failures: list[str]) -> Path | None:
+    from hgss_tune.datasets.transfer import reason
+
     sources: list[tuple[SourceFile, Path | str]] = [
         (file, file.cached) for file in wanted.forms if file.cached.exists()
     ]
@@ -77,6 +78,8 @@ def _mirrored(file: SourceFile) -> list[Path | str]:
 
 
 def _download(file: SourceFile, url: str) -> None:
+    from hgss_tune.datasets.transfer import transfer
+
     say(f"Downloading {url}")
     # The lock is held, so no other job writes it. Each host has its own, as copies may differ.
     host = hashlib.sha256(url.encode()).hexdigest()[:8]

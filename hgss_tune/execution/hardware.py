@@ -1,61 +1,16 @@
 """The machines that a run may use, and the part of them that it asks for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
-
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Literal
 
 from hgss_tune.errors import InputError
-from hgss_tune.execution import ray_jobs
 from hgss_tune.execution.machine import Node, this_node
-from hgss_tune.toml_files import validated
+from hgss_tune.execution.resources import Resources
 
 GB = 10**9
 # For a dry run, which cannot measure GPUs that are elsewhere.
 _ASSUMED_GPU_GB, _ASSUMED_CORES_PER_GPU = 40, 8
-
-
-class Resources(BaseModel):
-    """The resource flags. None stands for all that there is, or for what is measured."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    executor: Literal["ray", "inline"] = "ray"
-    gpus: int | None = Field(None, ge=0)
-    gpus_per_trial: float | None = Field(None, ge=0.01, le=1)
-    cpus: int | None = Field(None, ge=1)
-    device: Literal["auto", "cpu"] = "auto"
-    device_memory: float | None = Field(None, ge=0.01)
-    address: str | None = None
-
-    @classmethod
-    def asked(cls, keywords: Mapping[str, Any]) -> Self:
-        """From keywords that may be None. Naming cores, GPUs or a cluster asks for Ray."""
-        given = {name: value for name, value in keywords.items() if value is not None}
-        executor = "ray" if given.keys() - {"device", "device_memory"} else "inline"
-        if given.get("executor", executor) == "ray" and (own := ray_jobs.cluster_address()):
-            given.setdefault("address", own)
-        resources = validated(cls, {"executor": executor} | given, "The resources")
-        resources._check()
-        return resources
-
-    @property
-    def allows_gpus(self) -> bool:
-        return self.device != "cpu" and self.gpus != 0
-
-    def _check(self) -> None:
-        """Refuse what the executor cannot do."""
-        needs_ray = {
-            "--address": self.address,
-            f"--gpus {self.gpus}": (self.gpus or 0) > 1,
-            "--gpus-per-trial": self.gpus_per_trial,
-        }
-        for flag, given in needs_ray.items():
-            if given and self.executor == "inline":
-                raise InputError(
-                    f"{flag} needs --executor ray. inline trains one job at a time in this process."
-                )
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -86,6 +85,8 @@ class Categories(_Column):
 
     def _places(self, values: np.ndarray) -> np.ndarray:
         """-1 for a value that is not among its own."""
+        import pandas as pd
+
         places = pd.Index(self.values).get_indexer(values)
         spaced = {_spaced(word): place for place, word in enumerate(self.values)}
         places[places < 0] = [spaced.get(_spaced(word), -1) for word in values[places < 0]]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from hgss_tune.errors import InputError
 from hgss_tune.estimators.config import former_values
+from hgss_tune.options import Request
 from hgss_tune.settings import Value, of_method, shared_values
 from hgss_tune.spaces import overrides
 from hgss_tune.spaces.overrides import Override
@@ -12,8 +13,8 @@ from hgss_tune.spaces.scopes import AUTO, NAME, plain
 from hgss_tune.storage.runs.record import RunRecord, Study, StudyKey
 from hgss_tune.tuning import auto
 from hgss_tune.tuning.plan import clipped
-from hgss_tune.tuning.request import Request
-from hgss_tune.tuning.requested_studies import Wanted, layered, study_keys
+from hgss_tune.tuning.request import dataset_names
+from hgss_tune.tuning.requested_studies import layered, study_keys
 
 _Difference = tuple[str, object, object]
 
@@ -25,25 +26,26 @@ class Inheritance:
     run: RunRecord | None
 
     @classmethod
-    def of(cls, request: Request, stored: RunRecord | None, widen: bool) -> "Inheritance":
+    def of(cls, request: Request, stored: RunRecord | None) -> "Inheritance":
         """Only a request that widens the run or adds a study inherits, now and when it resumes.
 
         In any other, a flag that is left out asks for another search.
         """
         founders = {study.key for study in stored.studies if not study.joined} if stored else set()
-        return cls(None if founders.issuperset(study_keys(request)) and not widen else stored)
+        repeats = founders.issuperset(study_keys(request)) and not request.widen
+        return cls(None if repeats else stored)
 
-    def request(self, request: Request, widen: bool) -> Request:
+    def request(self, request: Request) -> Request:
         values: dict[str, object] = {}
         if self.run:
             values = {"seed": self.run.seed, "protocol": self.run.protocol}
-        if widen:  # it adds no study that the flags do not name
+        if request.widen:  # it adds no study that the flags do not name
             values |= self._common_studies(request)
         given = request.model_fields_set
         return request.model_copy(update={k: v for k, v in values.items() if k not in given})
 
     def _common_studies(self, request: Request) -> dict[str, object]:
-        keys = [[old.key for old in self._on(name)] for name in request.dataset_names()]
+        keys = [[old.key for old in self._on(name)] for name in dataset_names(request)]
         if not all(keys):
             held = ", ".join(self.run.datasets if self.run else ())
             raise InputError(f"--widen needs --dataset to name graphs of the run: {held}.")
@@ -89,19 +91,11 @@ class Inheritance:
         return [old for old in self.run.studies if old.key.dataset == dataset] if self.run else []
 
 
-def pairs_in(stored: RunRecord | None) -> list[tuple[str, str]]:
-    return [
-        (str(backbone), study.key.method)
-        for study in (stored.studies if stored else ())
-        for backbone in {study.key.backbone, *filter(None, study.candidates)}
-    ]
-
-
 def refuse_changes_to_others(
-    stored: RunRecord, wanted: Sequence[Wanted], written: list[Override]
+    stored: RunRecord, requested: Sequence[Study], written: list[Override]
 ) -> None:
-    """A range that applies to none of the wanted studies may only repeat what the run has."""
-    pairs = {pair for item in wanted for pair in item.pairs}
+    """A range that applies to none of the requested studies may only repeat what the run has."""
+    pairs = {pair for item in requested for pair in item.pairs}
     foreign = [o for o in written if not any(overrides.applies(o, *pair) for pair in pairs)]
     differences: list[_Difference] = []
     for old in (old for old in stored.studies if foreign and not old.key.variant):
@@ -208,6 +202,6 @@ def _refuse(differences: Sequence[_Difference]) -> None:
         shown = "\n".join(list(dict.fromkeys(lines))[:12])
         raise InputError(
             f"This request contradicts the run that it would resume:\n{shown}\n"
-            "Repeat the run's own flags, or start another run with --out. For larger ranges or "
-            "more epochs, add --widen."
+            "To go on as it was, use `hgss-tune resume`. To start another run, give --out. For "
+            "larger ranges or more epochs, add --widen."
         )

@@ -1,23 +1,25 @@
 """One launch of a search: check the request, join it to the run folder, spend the budget."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import closing
 
+from hgss_tune.datasets.dataset import Dataset
 from hgss_tune.errors import InputError, RunError, say
 from hgss_tune.execution import ray_jobs
 from hgss_tune.execution.hardware import Hardware, Resources
 from hgss_tune.execution.health import versions
 from hgss_tune.execution.workers import Workers
+from hgss_tune.options import ReportOptions, Request, RunOptions
 from hgss_tune.plugins import registry
-from hgss_tune.storage.graphs.library import open_for_run
+from hgss_tune.storage.graphs.library import open_for_run, reopen_dataset
 from hgss_tune.storage.runs import plugin_copies
 from hgss_tune.storage.runs.folder import RunFolder
 from hgss_tune.storage.runs.journal import Journal, read_trials
-from hgss_tune.storage.runs.record import DEFAULT_SEEDS, Launch, RunRecord, Study, StudyKey
+from hgss_tune.storage.runs.record import Launch, RunRecord, Study, StudyKey
 from hgss_tune.tuning import existing_run, plan, preflight, widening
-from hgss_tune.tuning.request import Order
-from hgss_tune.tuning.requested_studies import say_of_pins, wanted_studies, wanted_sweeps
+from hgss_tune.tuning.request import dataset_names, run_folder, user_overrides
+from hgss_tune.tuning.requested_studies import requested_studies, requested_sweeps, say_of_pins
 from hgss_tune.tuning.sketch import sketch_of
 from hgss_tune.tuning.trials import TrialSource, tuning_task
 from hgss_tune.tuning.warm_start import EarlierRun
@@ -27,41 +29,40 @@ from hgss_tune.tuning.widths import fitted
 class Search:
     """Making one checks all that can be checked without an executor, and prepares the data."""
 
-    def __init__(self, order: Order) -> None:
-        self.order, self.folder = order, order.folder
-        if not order.dry_run:
+    def __init__(self, request: Request) -> None:
+        self.request, self.folder = request, run_folder(request)
+        written = user_overrides(request)
+        if not request.dry_run:
             ray_jobs.refuse_fleeting(self.folder.path)
-        given = [path.name for path in order.plugins]
-        registry.load_files(order.plugins)
+        given = [path.name for path in request.plugin]
+        registry.load_files(request.plugin)
         stored = self.folder.read() if self.folder.exists() else None
-        if order.widen and not stored:
+        if request.widen and not stored:
             raise InputError(f"--widen changes a run, and {self.folder.path} holds none yet.")
         if stored:
             plugin_copies.load(self.folder, set(stored.plugins) - set(given))
-        inheritance = existing_run.Inheritance.of(order.request, stored, order.widen)
-        seeds = order.request.seeds or (stored.seeds if stored else DEFAULT_SEEDS)
-        request = inheritance.request(order.request, order.widen).model_copy(
-            update={"seeds": seeds}
+            request = request.model_copy(update={"seeds": stored.seeds} | request.given())
+        inheritance = existing_run.Inheritance.of(request, stored)
+        request = inheritance.request(request)
+        others = (
+            [pair for old in stored.studies for pair in old.pairs] if stored and written else []
         )
-        others = existing_run.pairs_in(stored) if order.overrides else []
-        wanted = wanted_studies(request, order.overrides, inheritance.ranges, others)
+        requested = requested_studies(request, written, inheritance.ranges, others)
         if stored:
-            existing_run.refuse_changes_to_others(stored, wanted, order.overrides)
+            existing_run.refuse_changes_to_others(stored, requested, written)
         say_of_pins(request)
-        sweeps = wanted_sweeps(request, wanted)
-        self.earlier = EarlierRun(RunFolder(order.warm_start)) if order.warm_start else None
+        sweeps = requested_sweeps(request, requested)
+        self.earlier = EarlierRun(RunFolder(request.warm_start)) if request.warm_start else None
         known = {name: own.fingerprint for name, own in stored.datasets.items()} if stored else {}
         self.datasets = {
-            name: (order.dry_run and sketch_of(given, known.get(name, "")))
+            name: (request.dry_run and sketch_of(given, known.get(name, "")))
             or open_for_run(given, known.get(name))
-            for name, given in request.dataset_names().items()
+            for name, given in dataset_names(request).items()
         }
         asked = RunRecord(
-            seed=request.seed,
-            protocol=request.protocol,
-            seeds=seeds,
+            **request.part(RunOptions),
             datasets=plan.dataset_records(request, self.datasets),
-            studies=tuple(plan.new_studies(request, wanted, self.datasets)),
+            studies=tuple(plan.new_studies(request, requested, self.datasets)),
             sweeps=tuple(sweeps),
             plugins=tuple(given),
         )
@@ -77,10 +78,9 @@ class Search:
         if not self.folder.exists():
             if self.folder.journal_file.exists():
                 raise InputError(f"{self.folder.path} has a journal but no run.json. Use --out.")
-            seed, protocol = self.asked.seed, self.asked.protocol
-            return RunRecord(seed=seed, protocol=protocol, selection="shared-finalists")
+            return RunRecord(**self.asked.part(RunOptions), selection="shared-finalists")
         stored = self.folder.read()
-        if self.order.widen:
+        if self.request.widen:
             trials = read_trials(self.folder, stored.studies)
             before, stored = stored, widening.widened(stored, self.asked.studies, trials)
             widening.say_of_changes(before, stored)
@@ -90,10 +90,10 @@ class Search:
 
     def studies(self, stored: RunRecord, hardware: Hardware) -> list[Study]:
         """The requested studies: the run's own, and new ones fitted to the hardware."""
-        own_budget = self.order.request.trials is not None
+        own_budget = self.request.trials is not None
         found = (existing_run.resumed(stored, new, not own_budget) for new in self.asked.studies)
         studies = {old.key: old for old in found if old}
-        if self.order.widen:
+        if self.request.widen:
             studies = self._widened(stored, studies.keys(), hardware)
         studies = {key: plan.with_warmup_limit(old) for key, old in studies.items()}
         others = [studies.get(old.key, old) for old in stored.studies]
@@ -117,7 +117,7 @@ class Search:
         self, stored: RunRecord, named: Container[StudyKey], hardware: Hardware
     ) -> dict[StudyKey, Study]:
         """Those that the request does not name go on too, with the same budget."""
-        budget = {"trials": self.order.request.trials} if self.order.request.trials else {}
+        budget = {"trials": self.request.trials} if self.request.trials else {}
         places = {old.key.place for old in stored.studies if old.widenings}
         found = {
             old.key: old.model_copy(update=budget)
@@ -134,35 +134,16 @@ class Search:
     def run(self, resources: Resources, deadline: float = math.inf) -> None:
         with self.folder.locked("search"), closing(Workers(resources, "search")) as workers:
             stored = self.stored()
-            hardware = workers.hardware
-            studies = self.studies(stored, hardware)
+            studies = self.studies(stored, workers.hardware)
             record = self._joined(stored, studies)
             plugin_copies.store(self.folder, self.asked.plugins)
-            self.folder.write(record)
-            with closing(Journal(self.folder.journal_file)) as journal:
-                source = TrialSource(self.folder, journal, studies, record.seed)
-                if not source.waiting():
-                    say("Every study has spent its budget. Raise --trials to search on.")
-                    return
-                launch = Launch(device=hardware.device, hardware=str(hardware), versions=versions())
-                launches = (*record.launches, launch)
-                self.folder.write(record.model_copy(update={"launches": launches}))
-                tasks = {tuning_task(study.key) for study in studies}
-                work = self.folder, record, studies, self.datasets, tasks
-                workers.run(source, source.progress, *work, deadline)
-        if source.cut_short:
-            say("Stopped by the time budget. Finished work is saved. To resume, run this again.")
-        elif complaints := source.complaints():
-            advice = (
-                "Those failures cost no budget. Mend the cause, and run this again. If only those "
-                "configurations are at fault, raise --trials, so that others are tried."
-            )
-            raise RunError("\n".join([*complaints, advice]))
+            _spend(self.folder, record, studies, self.datasets, workers, deadline)
 
     def _joined(self, stored: RunRecord, studies: Sequence[Study]) -> RunRecord:
         sweeps = {(s.method, s.setting): s for s in (*stored.sweeps, *self.asked.sweeps)}
         joined = {
-            "seeds": self.asked.seeds,
+            **self.asked.part(RunOptions),
+            **self.request.part(ReportOptions),
             "datasets": stored.datasets | self.asked.datasets,
             "studies": tuple({study.key: study for study in (*stored.studies, *studies)}.values()),
             "sweeps": tuple(sweeps.values()),
@@ -170,3 +151,55 @@ class Search:
             "plugins": tuple(dict.fromkeys(stored.plugins + self.asked.plugins)),
         }
         return stored.model_copy(update=joined)
+
+
+def resume(
+    folder: RunFolder, trials: int | None, resources: Resources, deadline: float = math.inf
+) -> None:
+    """Go on with every study, from what the folder holds. `trials` is a new budget for each."""
+    ray_jobs.refuse_fleeting(folder.path)
+    with folder.locked("search"), closing(Workers(resources, "search")) as workers:
+        record = folder.read()
+        plugin_copies.load(folder, record.plugins)
+        plugin_copies.check(folder, record, {n for old in record.studies for n in old.components})
+        datasets = {n: reopen_dataset(n, own.fingerprint) for n, own in record.datasets.items()}
+        studies = tuple(
+            plan.with_warmup_limit(old.model_copy(update={"trials": trials or old.trials}))
+            for old in record.studies
+        )
+        preflight.try_plugins(studies, datasets)
+        record = record.model_copy(update={"studies": studies})
+        _spend(folder, record, studies, datasets, workers, deadline)
+
+
+def _spend(
+    folder: RunFolder,
+    record: RunRecord,
+    studies: Sequence[Study],
+    datasets: Mapping[str, Dataset],
+    workers: Workers,
+    deadline: float,
+) -> None:
+    """Store the record, and run what is left of these studies' budgets."""
+    folder.write(record)
+    with closing(Journal(folder.journal_file)) as journal:
+        source = TrialSource(folder, journal, studies, record.seed)
+        if not source.waiting():
+            say("Every study has spent its budget. Raise --trials to search on.")
+            return
+        hardware = workers.hardware
+        launch = Launch(device=hardware.device, hardware=str(hardware), versions=versions())
+        folder.write(record.model_copy(update={"launches": (*record.launches, launch)}))
+        tasks = {tuning_task(study.key) for study in studies}
+        workers.run(source, source.progress, folder, record, studies, datasets, tasks, deadline)
+    if source.cut_short:
+        say(
+            "Stopped by the time budget. Finished work is saved. To resume, call run.resume() in "
+            f"Python, or run:\n  {folder.resume_command}"
+        )
+    elif complaints := source.complaints():
+        advice = (
+            "Those failures cost no budget. Mend the cause, and run this again. If only those "
+            "configurations are at fault, raise --trials, so that others are tried."
+        )
+        raise RunError("\n".join([*complaints, advice]))

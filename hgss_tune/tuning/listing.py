@@ -11,7 +11,7 @@ from hgss_tune.methods import METHODS
 from hgss_tune.spaces.builtin import builtin_space
 from hgss_tune.spaces.overrides import describe
 from hgss_tune.spaces.scopes import AUTO, NAME
-from hgss_tune.tuning.request import make_request, saved_studies
+from hgss_tune.tuning.request import saved_studies, saved_study
 
 
 def everything() -> str:
@@ -23,7 +23,7 @@ def everything() -> str:
         for kind, registry in (("backbone", BACKBONES), ("method", METHODS))
     ]
     tables[0] += f"\n{AUTO}: {_auto()}"
-    studies = [(name, make_request(name, {}).description) for name in saved_studies()]
+    studies = [(name, saved_study(name).description) for name in saved_studies()]
     return "\n\n".join([*tables, tabulate(studies, ["study", "what it reproduces"])])
 
 

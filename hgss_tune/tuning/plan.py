@@ -6,53 +6,47 @@ from itertools import product
 from hgss_tune.datasets.dataset import Dataset
 from hgss_tune.errors import InputError, say
 from hgss_tune.estimators.config import RunConfig
+from hgss_tune.options import Request
 from hgss_tune.settings import WARMUP, Value
 from hgss_tune.spaces import builtin
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.spaces.scopes import AUTO, unscoped
-from hgss_tune.storage.runs.record import DEFAULT_SEEDS, DatasetRecord, Study
+from hgss_tune.storage.runs.record import DatasetRecord, Study
 from hgss_tune.tuning import auto, cost
-from hgss_tune.tuning.request import Request
-from hgss_tune.tuning.requested_studies import Wanted
 from hgss_tune.tuning.suitability import check_environments, check_pair, obstacle
 
 
 def new_studies(
-    request: Request, wanted: Sequence[Wanted], datasets: Mapping[str, Dataset]
+    request: Request, requested: Sequence[Study], datasets: Mapping[str, Dataset]
 ) -> list[Study]:
     """Refuses what cannot work on the data."""
     studies = []
-    for item in wanted:
+    for item in requested:
         key, dataset = item.key, datasets[item.key.dataset]
         presets = builtin.presets_for(key.dataset, dataset.traits)
-        blank = Study(
-            key=key,
-            trials=request.trials or presets.trials,
-            epochs=request.epochs or presets.epochs,
-            ranges={},
-            start={},
-            asked_ranges=item.asked_ranges,
-            own_keys=item.own_keys,
-            asked_epochs=request.epochs,
-        )
+        limits = {
+            "trials": request.trials or presets.trials,
+            "epochs": request.epochs or presets.epochs,
+            "asked_epochs": request.epochs,
+        }
+        blank = item.model_copy(update=limits)
         parts = [
-            _on(backbone, blank, dataset, presets) for backbone in _usable(item, wanted, dataset)
+            _on(backbone, blank, dataset, presets) for backbone in _usable(item, requested, dataset)
         ]
         study = auto.with_parts(blank, parts)
-        seeds = request.seeds or DEFAULT_SEEDS
-        splits = min(seeds, dataset.num_splits) if request.protocol == "nested" else 1
+        splits = min(request.seeds, dataset.num_splits) if request.protocol == "nested" else 1
         for split in range(splits):
             known = dataset.supervision(split, key.shift, request.metric)
             on_split = key.model_copy(update={"tuning_split": split})
             price = cost.price_for(len(known.val_nodes))
             studies.append(study.model_copy(update={"key": on_split, "price": price}))
-    for name, shift in dict.fromkeys((item.key.dataset, item.key.shift) for item in wanted):
+    for name, shift in dict.fromkeys((item.key.dataset, item.key.shift) for item in requested):
         _warn_of_final_splits(datasets[name], shift, request)
     return studies
 
 
 def _warn_of_final_splits(dataset: Dataset, shift: str, request: Request) -> None:
-    for split in range(1, min(request.seeds or DEFAULT_SEEDS, dataset.num_splits)):
+    for split in range(1, min(request.seeds, dataset.num_splits)):
         try:
             dataset.supervision(split, shift, request.metric)
         except InputError as error:
@@ -60,7 +54,7 @@ def _warn_of_final_splits(dataset: Dataset, shift: str, request: Request) -> Non
             break
 
 
-def _usable(item: Wanted, wanted: Sequence[Wanted], dataset: Dataset) -> list[str]:
+def _usable(item: Study, requested: Sequence[Study], dataset: Dataset) -> list[str]:
     """`auto` leaves out the candidates that cannot work, as long as one is left.
 
     It also leaves out those that a rival cannot use, or their verdict would be about backbones.
@@ -69,7 +63,7 @@ def _usable(item: Wanted, wanted: Sequence[Wanted], dataset: Dataset) -> list[st
     reasons = {name: obstacle(name, key.method, dataset) for name in item.backbones}
     if all(reasons.values()):
         check_pair(item.backbones[0], key.method, dataset)
-    rivals = [w for w in wanted if w.key.place == key.place]
+    rivals = [w for w in requested if w.key.place == key.place]
     for rival, name in product(rivals, item.backbones):
         spare = not reasons[name] and list(reasons.values()).count(None) > 1
         if spare and name in rival.backbones and obstacle(name, rival.key.method, dataset):

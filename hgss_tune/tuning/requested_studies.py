@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import product
 
 from hgss_tune.backbones import BACKBONES, backbone_named
@@ -10,29 +9,14 @@ from hgss_tune.datasets.shifts import SHIFTS
 from hgss_tune.errors import InputError, say, unknown
 from hgss_tune.estimators.portability import has_weights_per_node
 from hgss_tune.methods import METHODS, method_named
+from hgss_tune.options import Request, Sweep
 from hgss_tune.spaces import builtin, overrides
 from hgss_tune.spaces.overrides import Override
-from hgss_tune.spaces.ranges import Range
+from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.spaces.scopes import AUTO, NAME, merged
 from hgss_tune.storage.graphs.library import dataset_traits
-from hgss_tune.storage.runs.record import StudyKey, Sweep
-from hgss_tune.tasks.metrics import metric_named
-from hgss_tune.tuning.request import Request
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """A study before its data is open: the key's tuning split is not settled yet."""
-
-    key: StudyKey
-    asked_ranges: dict[str, Range]
-    own_keys: tuple[str, ...]
-    backbones: tuple[str, ...]
-    """Those that it may train: the key's own, or the candidates of `auto`."""
-
-    @property
-    def pairs(self) -> set[tuple[str, str]]:
-        return {(backbone, self.key.method) for backbone in (self.key.backbone, *self.backbones)}
+from hgss_tune.storage.runs.record import Study, StudyKey
+from hgss_tune.tuning.request import dataset_names
 
 
 def study_keys(request: Request) -> list[StudyKey]:
@@ -44,7 +28,7 @@ def study_keys(request: Request) -> list[StudyKey]:
             raise unknown("shift", shift, SHIFTS)
     keys = [
         StudyKey(dataset=dataset, shift=shift, backbone=backbone, method=method, variant=variant)
-        for dataset in request.dataset_names()
+        for dataset in dataset_names(request)
         for (backbone, method, variant), shift in product(_rows(request, dataset), request.shift)
     ]
     if not keys:
@@ -52,36 +36,34 @@ def study_keys(request: Request) -> list[StudyKey]:
     return list(dict.fromkeys(keys))
 
 
-def wanted_studies(
+def requested_studies(
     request: Request,
     user_overrides: list[Override],
     inherited: Callable[[StudyKey], list[Override]] = lambda _: [],
     other_pairs: Sequence[tuple[str, str]] = (),
-) -> list[Wanted]:
+) -> list[Study]:
     """`inherited` lies under all other ranges. The user's may also be meant for `other_pairs`."""
-    if request.metric is not None:
-        metric_named(request.metric)
-    shared = overrides.from_table(request.space, "the study's ranges")
+    shared = overrides.from_table(request.study_space, "the study's ranges")
     # Flags may have narrowed the study, so its own ranges need only apply to something known.
     overrides.refuse_unused(shared, _all_pairs())
 
-    wanted = []
+    requested = []
     for key in study_keys(request):
         fixed = request.variants[key.variant].set if key.variant else {}
         own = overrides.from_table(fixed, f"variant {key.variant}")
-        wanted.append(layered(key, [inherited(key), shared, user_overrides], own))
-        overrides.refuse_unused(own, wanted[-1].pairs)
-    pairs = {pair for item in wanted for pair in item.pairs}
+        requested.append(layered(key, [inherited(key), shared, user_overrides], own))
+        overrides.refuse_unused(own, requested[-1].pairs)
+    pairs = {pair for item in requested for pair in item.pairs}
     overrides.refuse_unused(user_overrides, [*pairs, *other_pairs])
-    return wanted
+    return requested
 
 
-def wanted_sweeps(request: Request, wanted: list[Wanted]) -> list[Sweep]:
+def requested_sweeps(request: Request, requested: list[Study]) -> list[Sweep]:
     """The request's sweeps, with their values checked."""
     sweeps = {}
     for sweep in request.sweeps:
         values = [Override(sweep.setting, list(sweep.values), "a sweep")]
-        swept = [w for w in wanted if w.key.method == sweep.method and not w.key.variant]
+        swept = [w for w in requested if w.key.method == sweep.method and not w.key.variant]
         for item in swept:
             overrides.refuse_unused(values, [(name, sweep.method) for name in item.backbones])
             for name in item.backbones:
@@ -94,7 +76,7 @@ def wanted_sweeps(request: Request, wanted: list[Wanted]) -> list[Sweep]:
 
 def say_of_pins(request: Request) -> None:
     for method in (request.method or ()) if request.backbone else ():
-        for dataset in request.dataset_names():
+        for dataset in dataset_names(request):
             backbone, name = pairs_of(
                 method, request.backbone, builtin.presets_for(dataset, dataset_traits(dataset))
             )[0]
@@ -119,14 +101,18 @@ def pairs_of(
     return [(backbone, name) for backbone in chosen]
 
 
-def layered(key: StudyKey, layers: list[list[Override]], variant: list[Override]) -> Wanted:
-    """Later layers win, and a variant's own settings last."""
+def layered(key: StudyKey, layers: list[list[Override]], variant: list[Override]) -> Study:
+    """Later layers win, and a variant's own settings last.
+
+    The study holds what was asked and no more. `plan.new_studies` completes it on its data.
+    """
 
     def asked_of(backbone: str) -> dict[str, Range]:
         resolved = (overrides.resolve(layer, backbone, key.method) for layer in (*layers, variant))
         return {name: allowed for ranges in resolved for name, allowed in ranges.items()}
 
-    asked, backbones = asked_of(key.backbone), [key.backbone]
+    asked = asked_of(key.backbone)
+    ranges: dict[str, Range] = {}
     narrowed = [o for layer in layers for o in layer if o.method == key.method]
     own_keys = dict.fromkeys(override.key for override in (*narrowed, *variant))
     if key.backbone == AUTO:
@@ -134,7 +120,11 @@ def layered(key: StudyKey, layers: list[list[Override]], variant: list[Override]
         backbones = [str(name) for name in names.corners()]
         asked |= merged({backbone: asked_of(backbone) for backbone in backbones})
         own_keys = merged(dict.fromkeys(backbones, own_keys))
-    return Wanted(key, asked, tuple(sorted(own_keys)), tuple(backbones))
+        ranges[NAME] = Choices(choices=tuple(backbones))
+    own = tuple(sorted(own_keys))
+    return Study(
+        key=key, trials=0, epochs=0, ranges=ranges, start={}, asked_ranges=asked, own_keys=own
+    )
 
 
 def _rows(request: Request, dataset: str) -> Iterator[tuple[str, str, str]]:

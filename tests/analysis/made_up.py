@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from analysis.statistics.cells import GROUP_NAMES, benchmarks_of
-from analysis.statistics.options import Options
 from analysis.statistics.results import FinalRun, StudyResult
 from hgss_tune.datasets.holdout import LOTS
+from hgss_tune.options import ReportOptions
 from hgss_tune.spaces.ranges import Choices, Interval
 from hgss_tune.storage.graphs.library import open_dataset
 from hgss_tune.storage.runs.finals import Candidate, Choice, Rerun, RerunResult
@@ -131,7 +131,7 @@ def study_result(
 
 
 def benchmark_of(*results, **options):
-    (benchmark,) = benchmarks_of(results, Options(**options))
+    (benchmark,) = benchmarks_of(results, ReportOptions(**options))
     return benchmark
 
 

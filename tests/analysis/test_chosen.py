@@ -10,16 +10,16 @@ import pytest
 from analysis.selection.replay import make_replay, shipped_configurations
 from benchmarks.commands import ROOT
 from hgss_tune.estimators.config import RunConfig, as_stored
-from hgss_tune.tuning.request import make_request, saved_studies
-from hgss_tune.tuning.requested_studies import wanted_studies
+from hgss_tune.tuning.request import saved_studies, saved_study
+from hgss_tune.tuning.requested_studies import requested_studies
 from tests.commands import call
 
 
 def test_every_study_of_the_results_has_one_and_it_is_whole():
     expected = set()
     for name in (name for name in saved_studies() if name.startswith(("results-", "reference-"))):
-        request, folder = make_request(name, {}), "reference/" * name.startswith("reference-")
-        for wanted in wanted_studies(request, []):
+        request, folder = saved_study(name), "reference/" * name.startswith("reference-")
+        for wanted in requested_studies(request, []):
             splits = range(5 if request.protocol == "nested" else 1)
             expected |= {
                 folder + wanted.key.model_copy(update={"tuning_split": s}).name for s in splits

@@ -4,8 +4,9 @@ import csv
 import re
 from pathlib import Path
 
-from hgss_tune.tuning.request import make_request, saved_studies
-from hgss_tune.tuning.requested_studies import wanted_studies
+from hgss_tune.options import Request
+from hgss_tune.tuning.request import over_saved_study, saved_studies, saved_study
+from hgss_tune.tuning.requested_studies import requested_studies
 from tests.analysis.made_up import write_graph
 from tests.commands import call
 
@@ -43,14 +44,14 @@ def test_each_is_valid_in_full_and_documented():
     own = "results-", "reference-"
     assert {name for name in saved_studies() if not name.startswith(own)} == set(YIELDS)
     for name in saved_studies():
-        assert wanted_studies(make_request(name, {}), [])
+        assert requested_studies(saved_study(name), [])
         assert f"| `{name}` |" in DOCS.read_text(encoding="utf-8")
 
 
 def test_the_documented_example_is_valid(tmp_path):
     (example,) = re.findall(r"```toml\n(.*?)```", DOCS.read_text(encoding="utf-8"), re.S)
     (tmp_path / "mine.toml").write_text(example, encoding="utf-8")
-    assert len(wanted_studies(make_request(str(tmp_path / "mine.toml"), {}), [])) == 2 * 3
+    assert len(requested_studies(saved_study(str(tmp_path / "mine.toml")), [])) == 2 * 3
 
 
 def test_each_yields_its_table_or_figure(tmp_path):
@@ -70,6 +71,7 @@ def test_each_yields_its_table_or_figure(tmp_path):
     scored = {(row["shift"], row["backbone"], row["method"], row["variant"]) for row in rows}
     for name, product in YIELDS.items():
         assert product in tables or (report / "figures" / f"{product}.pdf").exists(), name
-        request = make_request(name, {"dataset": [str(graph)], "method": FEWER_METHODS.get(name)})
-        keys = [wanted.key for wanted in wanted_studies(request, [])]
+        flags = {"study": name, "dataset": graph, "method": FEWER_METHODS.get(name)}
+        request = over_saved_study(Request.asked(flags))
+        keys = [wanted.key for wanted in requested_studies(request, [])]
         assert {(key.shift, key.backbone, key.method, key.variant) for key in keys} <= scored, name

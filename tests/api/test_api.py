@@ -1,5 +1,7 @@
 """`hgss_tune.api`, as a script and a notebook use it."""
 
+import inspect
+import logging
 import os
 import re
 import signal
@@ -13,7 +15,8 @@ from nbclient import NotebookClient
 from torch_geometric.data import Data
 
 from benchmarks.commands import ROOT, finished_trials
-from hgss_tune.api import Fidelity, InputError, Method, open_run, register, search
+from hgss_tune.api import Fidelity, InputError, Method, Run, open_run, register, search
+from hgss_tune.errors import say
 from tests.commands import EXECUTORS, background, call, execute, write_npz
 
 TINY = {"method": ["erm", "hei"], "trials": 2, "epochs": 3, "seeds": 2}
@@ -37,7 +40,7 @@ def test_the_frames_are_the_reports_files_and_the_command_gives_the_same(tmp_pat
     ("keywords", "message"),
     [
         ({"trails": 3}, "Did you mean 'trials'"),
-        ({"trials": 0}, "trials = 0"),
+        ({"trials": 0}, "--trials cannot be 0"),
         ({"dataset": Data(edge_index=[[0], [1]])}, "data.y is missing"),
         ({"dataset": 3}, "PyG Data"),
         ({"method": 3}, "name or a list"),
@@ -47,7 +50,7 @@ def test_the_frames_are_the_reports_files_and_the_command_gives_the_same(tmp_pat
         ({"out": 3}, "takes a path"),
         ({"time_budget": -1}, "30m"),
         ({"executor": "threads"}, "'inline'"),
-        ({"cpus": 0}, "cpus = 0"),
+        ({"cpus": 0}, "--cpus cannot be 0"),
         ({"margin": 0}, "0.001 to 50"),
     ],
 )
@@ -64,9 +67,35 @@ def test_a_run_remembers_its_folder_and_its_cache(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     with pytest.raises(InputError, match=r"is not in .*--data-dir"):
         open_run(run).summarize()
-    with pytest.raises(InputError, match="seeds = 0"):
+    with pytest.raises(InputError, match="--seeds cannot be 0"):
         run.summarize(seeds=0)
     assert run.summarize().path == tmp_path / "runs" / "g" / "report"
+
+
+@pytest.mark.parametrize(
+    ("function", "command"),
+    [(search, "search"), (Run.resume, "resume"), (Run.summarize, "summarize")],
+)
+def test_the_signature_shows_the_commands_flags(function, command):
+    flags = re.findall(r"^│ --([\w-]+)", call(command, "--help").stdout, re.MULTILINE)
+    keywords = inspect.signature(function).parameters.keys() - {"self", "others"}
+    assert keywords == {flag.replace("-", "_") for flag in flags} - {"help"} > {"cpus"}
+
+
+def test_messages_go_to_stderr_unless_logging_says_otherwise(tmp_path, capsys, caplog, monkeypatch):
+    run = search(method="erm", dry_run=True, out=tmp_path)
+    assert "demo erm@mlp: 10 trials" in run.plan
+    printed = capsys.readouterr()
+    assert not printed.out and run.plan in printed.err
+
+    caplog.clear()
+    monkeypatch.setattr(logging.getLogger("hgss_tune"), "handlers", [caplog.handler])
+    with caplog.at_level(logging.WARNING, "hgss_tune"):
+        say("News")
+        say("Warning: 5% of it")
+    assert caplog.record_tuples == [("hgss_tune", logging.WARNING, "Warning: 5% of it")]
+    search(method="erm", trials=1, epochs=2, out=tmp_path)
+    assert "1/1 trials" in caplog.text and capsys.readouterr() == ("", "")
 
 
 def test_a_time_budget_returns_the_unfinished_run(tmp_path, capsys):

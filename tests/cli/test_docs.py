@@ -10,6 +10,7 @@ from tests.commands import call
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = [
     "search",
+    "resume",
     "summarize",
     "train",
     "predict",

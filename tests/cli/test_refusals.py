@@ -65,6 +65,10 @@ def test_a_bad_search_is_refused_before_ray_starts(flags, words, tmp_path, monke
         ("train --config missing.toml", "missing.toml"),
         ("status", "no run under runs"),
         ("status .", "no run.json"),
+        ("resume", "no run under runs"),
+        ("resume nowhere", "no run.json"),
+        ("resume --trials 0", "at least 1"),
+        ("train --seed -1", "at least 0"),
         ("summarize", "no run under runs"),
         ("summarize a b", "--out"),
         ("predict .", "no run.json"),
@@ -92,11 +96,12 @@ def test_list_shows_fidelity_and_settings():
     assert "0.001 to 100 (log)" in call("list", "hei").stdout
 
 
-def test_help_and_status_import_no_torch_and_training_no_ray_or_optuna():
+def test_help_status_and_data_list_import_no_torch_and_training_no_ray_or_optuna():
     def imported(*arguments):
         done = execute([sys.executable, "-X", "importtime", *HGSS_TUNE[1:], *arguments])
         return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
     assert not imported("--help") & {"torch", "ray", "optuna", "numpy"}
     assert not imported("status", "tests/fixtures/run-format-1") & {"torch", "ray"}
+    assert not imported("data", "list") & {"torch", "ray", "optuna", "pandas", "requests"}
     assert imported("train", "--epochs", "1") & {"torch", "ray", "optuna"} == {"torch"}

@@ -9,11 +9,11 @@ from hgss_tune.execution.hardware import GB, Node, Resources, hardware_of
 from hgss_tune.execution.packing import Share
 from hgss_tune.execution.workers import dataset_shares
 from hgss_tune.graph import GraphArrays
+from hgss_tune.options import Request
 from hgss_tune.storage.graphs.library import open_dataset
 from hgss_tune.tasks.task import Supervision
 from hgss_tune.tuning.plan import new_studies
-from hgss_tune.tuning.request import Request
-from hgss_tune.tuning.requested_studies import wanted_studies
+from hgss_tune.tuning.requested_studies import requested_studies
 from hgss_tune.tuning.widths import fitted
 from tests.commands import write_npz
 
@@ -31,7 +31,7 @@ def share_for(studies, dataset, hardware, gpus_per_trial):
 def small(tmp_path_factory):
     path = write_npz(tmp_path_factory.mktemp("packing") / "small.npz")
     request, dataset = Request(dataset=(str(path),), method=("erm", "hei")), open_dataset(str(path))
-    return new_studies(request, wanted_studies(request, []), {"small": dataset}), dataset
+    return new_studies(request, requested_studies(request, []), {"small": dataset}), dataset
 
 
 @pytest.fixture(scope="module")

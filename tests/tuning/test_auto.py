@@ -13,14 +13,14 @@ from hgss_tune.api import InputError, search
 from hgss_tune.estimators.config import RunConfig
 from hgss_tune.execution.hardware import Resources, local_hardware
 from hgss_tune.execution.packing import needed_bytes
+from hgss_tune.options import Request
 from hgss_tune.spaces import builtin, overrides
 from hgss_tune.spaces.scopes import NAME, settled
 from hgss_tune.storage.graphs.library import open_dataset
 from hgss_tune.storage.runs.folder import RunFolder
 from hgss_tune.tuning import auto, plan
 from hgss_tune.tuning.optimizer import StudyOptimizer
-from hgss_tune.tuning.request import Request
-from hgss_tune.tuning.requested_studies import wanted_studies, wanted_sweeps
+from hgss_tune.tuning.requested_studies import requested_studies, requested_sweeps
 from hgss_tune.tuning.widths import fitted
 from tests.commands import call, write_npz
 
@@ -32,7 +32,7 @@ def graph(tmp_path):
 
 def study_on(graph, backbone="auto", method="erm", space=None):
     request = Request(dataset=(str(graph),), method=(method,), backbone=(backbone,))
-    wanted = wanted_studies(request, overrides.from_table(space or {}, "a test"))
+    wanted = requested_studies(request, overrides.from_table(space or {}, "a test"))
     return plan.new_studies(request, wanted, {"g": open_dataset(str(graph))})[0]
 
 
@@ -191,7 +191,7 @@ def test_a_run_from_before_trees_inputs_and_prices_resumes_and_is_joined_on_its_
 def test_methods_that_start_together_have_the_same_candidates(graph, capsys):
     request = Request(dataset=(str(graph),), method=("erm", "hei"), backbone=("auto",))
     datasets = {"g": open_dataset(str(graph))}
-    erm, hei = plan.new_studies(request, wanted_studies(request, []), datasets)
+    erm, hei = plan.new_studies(request, requested_studies(request, []), datasets)
     assert erm.candidates == hei.candidates
     assert "add erm@trees to --method" in capsys.readouterr().err
 
@@ -210,7 +210,7 @@ def test_a_candidate_that_cannot_fit_is_left_out_unless_it_is_the_last(graph, ca
 def test_a_sweep_needs_its_setting_on_one_candidate_only(graph):
     sweep = {"method": "erm", "setting": "backbone.hidden", "values": [16, 32]}
     request = Request(dataset=(str(graph),), method=("erm",), backbone=("auto",), sweeps=[sweep])
-    assert wanted_sweeps(request, wanted_studies(request, [])) == list(request.sweeps)
+    assert requested_sweeps(request, requested_studies(request, [])) == list(request.sweeps)
 
 
 def test_the_report_says_so_when_a_method_joins_without_the_trees(graph, tmp_path):

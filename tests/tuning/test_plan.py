@@ -6,14 +6,15 @@ from pathlib import Path
 import pytest
 
 from hgss_tune.backbones import BACKBONES
-from hgss_tune.cli.search import summarize_command
+from hgss_tune.cli.options import as_typed
 from hgss_tune.execution.hardware import Resources, local_hardware
 from hgss_tune.methods import METHODS
+from hgss_tune.options import Request
 from hgss_tune.spaces import builtin
 from hgss_tune.storage.runs.folder import RunFolder
 from hgss_tune.storage.runs.record import StudyKey, file_name
 from hgss_tune.tuning.launch import Search
-from hgss_tune.tuning.request import Order, make_request
+from hgss_tune.tuning.request import over_saved_study
 from tests.commands import call, write_npz
 
 STORED_RUN = Path(__file__).parents[1] / "fixtures" / "run-format-1"
@@ -26,7 +27,7 @@ def run(tmp_path):
 
 
 def keys(out, study=None, **flags):
-    search = Search(Order(make_request(study, flags), [], out))
+    search = Search(over_saved_study(Request.asked({"study": study, "out": out, **flags})))
     return [str(study.key) for study in search.asked.studies]
 
 
@@ -105,12 +106,12 @@ def test_summarize_gets_the_searchs_own_flags_and_the_run_keeps_its_seeds(run, d
     same = ("search", "--out", run, *SAME, "--trials", 3)
     call(*same, "--seeds", 2)
     assert (
-        f"--cpus 1 --executor inline --data-dir {data_dir}"
+        f"--data-dir {data_dir} --executor inline --cpus 1"
         in call(*same, "--cpus", 1, "--data-dir", data_dir).stderr
     )
     assert RunFolder(run).read().seeds == 2
     flags = {"device": "auto", "address": "auto", "gpus": None}
-    assert summarize_command(run, flags).split()[4:] == ["--address", "auto"]
+    assert as_typed(flags) == "--address auto"
 
 
 @pytest.mark.parametrize(
@@ -120,6 +121,9 @@ def test_summarize_gets_the_searchs_own_flags_and_the_run_keeps_its_seeds(run, d
         ('[[sweeps]]\nmethod = "vrex"\nsetting = "method.num_envs"\nvalues = [2]', "'vrex'"),
         ('[[sweeps]]\nmethod = "hei"\nsetting = "method.num_envs"\nvalues = [0]', "at least 1"),
         ("trails = 3", "Did you mean 'trials'"),
+        ("trials = 0", "study.toml: --trials cannot be 0"),
+        ("dataset = []", "at least 1"),
+        ('plugin = "code.py"', "Unknown key 'plugin'"),
     ],
 )
 def test_a_bad_study_file_is_refused(tmp_path, text, message):
@@ -153,8 +157,8 @@ def test_old_and_joining_studies_keep_the_runs_ranges_when_the_built_in_ones_cha
 
 def test_warm_starts_come_from_other_graphs_only_and_are_clipped(run, tmp_path):
     graph = str(write_npz(tmp_path / "g.npz"))
-    request = make_request(None, {"dataset": ["demo", graph], "method": ["hei@mlp"]})
-    search = Search(Order(request, [], tmp_path / "new", warm_start=run))
+    flags = {"dataset": ["demo", graph], "method": "hei@mlp", "warm_start": run}
+    search = Search(Request.asked({**flags, "out": tmp_path / "new"}))
     same, other = search.studies(search.stored(), local_hardware(Resources()))
     assert same.warm_starts == ()
     [start] = other.warm_starts

@@ -4,13 +4,14 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
-import pandas as pd
 
 from hgss_tune.ingest.arrays import reading
 from hgss_tune.ingest.raw import RawGraph, year_classes
 
 
 def read_arxiv_year(path: Path) -> RawGraph:
+    import pandas as pd
+
     with reading(path, "OGB's arxiv.zip"), ZipFile(path) as archive:
 
         def table(name: str, dtype: type) -> np.ndarray:

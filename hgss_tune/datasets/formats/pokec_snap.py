@@ -2,20 +2,25 @@
 
 import csv
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from hgss_tune.errors import InputError
 from hgss_tune.ingest.arrays import checked_edges, checked_labels, reading
 from hgss_tune.ingest.columns import one_hot, side_by_side, standardised
 from hgss_tune.ingest.raw import RawGraph
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _ATTRIBUTES = ("id", "public", "completion", "gender", "region", "login", "registration", "age")
 
 
 def read_pokec_snap(relationships_path: Path, profiles_path: Path) -> RawGraph:
     """Node i is SNAP's user i + 1."""
+    import pandas as pd
+
     with reading(relationships_path, "SNAP's pokec relationships"):
         arcs = pd.read_csv(relationships_path, sep="\t", header=None, dtype=np.int32).to_numpy()
     with reading(profiles_path, "SNAP's pokec profiles"):
@@ -36,8 +41,10 @@ def read_pokec_snap(relationships_path: Path, profiles_path: Path) -> RawGraph:
     )
 
 
-def _profiles(path: Path) -> pd.DataFrame:
+def _profiles(path: Path) -> "pd.DataFrame":
     # The later columns are free text, with stray quotes, carriage returns and bytes.
+    import pandas as pd
+
     table = pd.read_csv(
         path,
         sep="\t",

@@ -7,7 +7,6 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
 from hgss_tune.errors import InputError
@@ -33,6 +32,8 @@ def read_twitch_regions(parts: Mapping[str, Part], *paths: Path) -> RawGraph:
 
 
 def _region(edges_path: Path, target_path: Path, features_path: Path) -> RawGraph:
+    import pandas as pd
+
     targets = pd.read_csv(target_path).drop_duplicates("new_id")  # FR lists two nodes twice
     labels = targets.sort_values("new_id")["mature"].to_numpy(np.int64)
     listed = json.loads(features_path.read_bytes())
@@ -43,6 +44,8 @@ def _region(edges_path: Path, target_path: Path, features_path: Path) -> RawGrap
 
 
 def read_twitch_gamers(path: Path) -> RawGraph:
+    import pandas as pd
+
     with reading(path, "SNAP's twitch_gamers.zip"), ZipFile(path) as archive:
         members = {Path(name).name: name for name in archive.namelist()}
         edges, users = (

@@ -51,6 +51,10 @@ class RunFolder:
     def summarize_command(self) -> str:
         return shlex.join(["python", "-m", "analysis.summarize", str(self.path)])
 
+    @property
+    def resume_command(self) -> str:
+        return shlex.join(["hgss-tune", "resume", str(self.path)])
+
     def exists(self) -> bool:
         return self.record_file.is_file()
 

@@ -8,19 +8,18 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from hgss_tune.options import ReportOptions, RunOptions, Sweep
 from hgss_tune.settings import Value
 from hgss_tune.spaces.ranges import Range
 from hgss_tune.spaces.scopes import AUTO, NAME, plain, unscoped
 
 # The default of an added field says what earlier versions meant. migrations.py does the rest.
 FORMAT_VERSION = 3
-DEFAULT_SEEDS, MOST_SEEDS = 5, 1000
 
 EPOCHS = "epochs"
 ENSEMBLE = "ensemble"
 """The variant that an ensemble's row has."""
 
-Protocol = Literal["shared", "nested"]
 Selection = Literal["own-finalists", "shared-finalists"]
 
 
@@ -117,7 +116,17 @@ class Study(Stored):
     @property
     def components(self) -> set[str]:
         """The names of its method, and of the backbones that it may train."""
-        return {self.key.method, *(str(name or self.key.backbone) for name in self.candidates)}
+        return {self.key.method, *self.backbones}
+
+    @property
+    def backbones(self) -> list[str]:
+        """Those that it may train: the key's own, or the candidates of `auto`."""
+        return [str(name or self.key.backbone) for name in self.candidates]
+
+    @property
+    def pairs(self) -> set[tuple[str, str]]:
+        """Each (backbone, method) whose settings it has."""
+        return {(backbone, self.key.method) for backbone in (self.key.backbone, *self.backbones)}
 
     @property
     def candidates(self) -> Sequence[Value | None]:
@@ -154,16 +163,6 @@ class Study(Stored):
         )
 
 
-class Sweep(Stored):
-    """Final runs of a method's chosen configuration, with one setting changed."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    method: str
-    setting: str
-    values: tuple[Value, ...]
-
-
 class DatasetRecord(Stored):
     fingerprint: str
     metric: str
@@ -179,14 +178,14 @@ class Launch(Stored):
     versions: dict[str, str]
 
 
-class RunRecord(Stored):
+class RunRecord(ReportOptions, RunOptions):
+    """All that a run needs to go on. It names no path, so its folder can be moved."""
+
+    model_config = ConfigDict(extra="ignore")
+
     format_version: int = FORMAT_VERSION
-    seed: int
-    protocol: Protocol
     selection: Selection = "own-finalists"
     """The rule that chooses among trials. A run keeps the one that it began with."""
-    seeds: int = DEFAULT_SEEDS
-    """The number of final runs, unless `summarize` is told another."""
     datasets: dict[str, DatasetRecord] = {}
     studies: tuple[Study, ...] = ()
     sweeps: tuple[Sweep, ...] = ()

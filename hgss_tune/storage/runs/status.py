@@ -9,11 +9,12 @@ from typing import Self
 from tabulate import tabulate
 
 from hgss_tune.errors import duration, last_line, score_text
+from hgss_tune.options import Protocol
 from hgss_tune.storage.runs import activity
 from hgss_tune.storage.runs.activity import STAGES, Activity, Failure, Running, Stage
 from hgss_tune.storage.runs.folder import RunFolder
 from hgss_tune.storage.runs.journal import State, Trial, best_score, read_trials, spent
-from hgss_tune.storage.runs.record import Protocol, Stored, Study, StudyKey
+from hgss_tune.storage.runs.record import Stored, Study, StudyKey
 
 _FAULTS: tuple[State, ...] = ("diverged", "out_of_memory", "failed")
 

@@ -1,0 +1,83 @@
+"""A trained model: opening, saving and applying it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hgss_tune.api.host import one_call
+from hgss_tune.keywords import AnyPath, as_path, as_paths
+from hgss_tune.plugins import registry
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from hgss_tune.models.required_plugins import WithPlugins
+
+
+def load_model(
+    path: AnyPath,
+    *,
+    plugin: AnyPath | Iterable[AnyPath] | None = None,
+    data_dir: AnyPath | None = None,
+) -> Model:
+    """Open a saved model. It runs no code but that of `plugin`."""
+    from hgss_tune.models.required_plugins import WithPlugins
+
+    cache_folder = as_path("data_dir", data_dir)
+    with one_call(cache_folder):
+        registry.load_files(as_paths("plugin", plugin))
+        return Model(WithPlugins.loaded(as_path("path", path) or Path()), cache_folder)
+
+
+class Model:
+    """A trained model, from `Run.model` or `load_model`."""
+
+    def __init__(self, held: WithPlugins, data_dir: Path | None) -> None:
+        self._held, self._data_dir = held, data_dir and data_dir.absolute()
+        self.classes: list[str] = list(held.model.record.classes)
+
+    def __repr__(self) -> str:
+        record = self._held.model.record
+        return f"<Model of {record.study}, validation {record.metric} {record.validation:.2f}>"
+
+    def save(self, path: AnyPath) -> Path:
+        """Write it as one folder, in place of any model that is there."""
+        folder = as_path("path", path) or Path()
+        self._held.save(folder)
+        return folder
+
+    def predict(
+        self,
+        data: Any = None,
+        *,
+        nodes: AnyPath | None = None,
+        edges: AnyPath | None = None,
+        id: str | None = None,
+        features: AnyPath | None = None,
+        source: str | None = None,
+        target: str | None = None,
+        sep: str | None = None,
+        decimal: str | None = None,
+    ) -> pd.DataFrame:
+        """Each node's `id`, `class`, and a `p_` column for each class.
+
+        The graph is a `Data`, a dataset's name, or the tables `nodes` and `edges`. By default it
+        is the one that the model was trained on, from the cache.
+        """
+        from hgss_tune.ingest.columns import Headings
+        from hgss_tune.ingest.tables.table import Dialect
+        from hgss_tune.models.inputs import Tables, new_graph
+        from hgss_tune.models.predictions import prediction_table
+        from hgss_tune.toml_files import validated
+
+        files = {"nodes": nodes, "edges": edges, "features": features}
+        paths = {flag: as_path(flag, path) for flag, path in files.items()}
+        headings = validated(Headings, {"id": id, "source": source, "target": target}, "predict")
+        tables = Tables(**paths, headings=headings, dialect=Dialect(sep, decimal))
+        model = self._held.model
+        with one_call(self._data_dir), self._held.installed():
+            new = new_graph(data, tables, model.record)
+            with registry.blamed(model.components, f"The model cannot score {new.name}"):
+                return prediction_table(new.ids, self.classes, model.probabilities(new))

@@ -1,0 +1,124 @@
+"""A run: opening it, going on with it, and making its report or its model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from hgss_tune.api.host import one_call
+from hgss_tune.api.models import Model
+from hgss_tune.api.results import Results
+from hgss_tune.execution.resources import Resources
+from hgss_tune.importable import own_analysis
+from hgss_tune.keywords import AnyPath, as_path, as_paths, taking
+from hgss_tune.options import ReportOptions, Request, Resumption, Summary
+from hgss_tune.storage.runs.folder import RunFolder, latest_run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def open_run(path: AnyPath | None = None, *, data_dir: AnyPath | None = None) -> Run:
+    """The run in that folder or, by default, the latest under `runs/`."""
+    given = as_path("path", path)
+    folder = RunFolder(given) if given else latest_run()
+    folder.read()
+    return Run(folder.path, Request.asked({"data_dir": data_dir}), Resources.asked({}))
+
+
+class Run:
+    """A run folder, from `search` or `open_run`. It can stand wherever its path can."""
+
+    def __init__(self, path: Path, request: Request, resources: Resources) -> None:
+        self.path = path
+        self.plan = ""
+        """After a dry run: the studies, their ranges and the cost, as text."""
+        # As they are now, since a notebook may change its working folder.
+        self._absolute = path.absolute()
+        self._data_dir = request.data_dir and request.data_dir.absolute()
+        self._resources, self._report = resources, request.part(ReportOptions)
+
+    def __fspath__(self) -> str:
+        return str(self.path if self.path.absolute() == self._absolute else self._absolute)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """As `trials.csv`, and as the journal stands now."""
+        from hgss_tune.storage.runs.journal import read_trials
+        from hgss_tune.storage.runs.trial_sheet import trial_sheet
+
+        folder = RunFolder(Path(self))
+        return trial_sheet(read_trials(folder, folder.read().studies)).frame()
+
+    @taking(*Resumption.keywords(), *Resources.keywords())
+    def resume(self, **keywords: Any) -> Self:
+        """Go on with every study, as the folder records it. `trials` is a new budget for each.
+
+        The keywords are the flags of `hgss-tune resume`. As after `search`, later calls use its
+        resources, and a summary has the `against`, `margin` and `ensemble` of the search.
+        """
+        from hgss_tune.tuning.launch import resume
+
+        request, resources = Resumption.asked(keywords), self._resources_for(keywords)
+        folder, data_dir = RunFolder(Path(self)), request.data_dir or self._data_dir
+        report = folder.read().part(ReportOptions)
+        with one_call(data_dir):
+            resume(folder, request.trials, resources, request.deadline())
+        self._data_dir = data_dir and data_dir.absolute()
+        self._resources, self._report = resources, report
+        if request.summarize:
+            self.summarize()
+        return self
+
+    @taking(*Summary.keywords(), *Resources.keywords())
+    def summarize(self, *others: AnyPath, **keywords: Any) -> Results:
+        """Choose each study's configuration, train it with several seeds, and write the report.
+
+        `others` are more runs for the same report. The keywords are the flags of `summarize`.
+        All but `seeds` and `out` default to those of the `search` that gave this run.
+        """
+        from hgss_tune.api.overwriting import check_report
+
+        options = Summary(**self._report | Summary.asked(keywords).given())
+        resources = self._resources_for(keywords)
+        runs = as_paths("others", [self, *others])
+        with one_call(options.data_dir or self._data_dir), own_analysis():
+            from analysis.report import figures, pipeline
+
+            folders = [RunFolder(path) for path in runs]
+            check_report(options.out or folders[0].report, runs, figures.KINDS)
+            return Results(pipeline.summarize(folders, options, resources))
+
+    @taking(*Resources.keywords())
+    def model(
+        self,
+        *,
+        dataset: str | None = None,
+        method: str | None = None,
+        variant: str | None = None,
+        shift: str | None = None,
+        ensemble: bool = False,
+        **resources: Any,
+    ) -> Model:
+        """The final runs of the best study on validation, among those that match, as one model.
+
+        If the run has not been summarized, they are trained first, on the `resources` of `search`.
+        """
+        from hgss_tune.models.chosen import Wish
+        from hgss_tune.models.required_plugins import WithPlugins
+
+        machines = self._resources_for(resources)
+        with one_call(self._data_dir), own_analysis():
+            from analysis.selection.export import model_of
+
+            wish = Wish(dataset, method, variant, shift, ensemble)
+            fitted = model_of(RunFolder(Path(self)), wish, machines)
+            return Model(WithPlugins.trained(fitted), self._data_dir)
+
+    def _resources_for(self, keywords: Mapping[str, Any]) -> Resources:
+        named = keywords.keys() & Resources.declared().keys()
+        return Resources.asked(keywords) if named else self._resources

@@ -1,0 +1,60 @@
+"""From a request to a run."""
+
+from typing import Any
+
+from hgss_tune.api.host import one_call
+from hgss_tune.api.runs import Run
+from hgss_tune.errors import say
+from hgss_tune.execution.hardware import assumed_hardware, local_hardware
+from hgss_tune.execution.resources import Resources
+from hgss_tune.ingest import pyg
+from hgss_tune.keywords import as_paths, taking
+from hgss_tune.options import Request
+from hgss_tune.storage.graphs.imports import imported_name
+from hgss_tune.storage.graphs.library import is_path
+
+
+@taking(*Request.keywords(), *Resources.keywords())
+def search(dataset: Any = None, **keywords: Any) -> Run:
+    """Tune each method on each dataset. The same call again resumes, as does `Run.resume`.
+
+    The keywords are the flags of `hgss-tune search`. The dataset may also be a PyG `Data`, or a
+    PyG dataset of one graph. Trials run in this process unless `executor`, `cpus`, `gpus`,
+    `gpus_per_trial` or `address` asks for Ray.
+    """
+    request, resources = Request.asked(keywords), Resources.asked(keywords)
+    if pyg.is_pyg(dataset):
+        with one_call(request.data_dir):
+            dataset = imported_name(dataset, request.metric)
+    named = Request.asked({"dataset": dataset})
+    run = launched(request.model_copy(update=named.given()), resources)
+    if request.dry_run:
+        say(run.plan)
+    elif request.summarize:
+        run.summarize()
+    return run
+
+
+def launched(request: Request, resources: Resources) -> Run:
+    """The search or its dry run, without the summary."""
+    deadline = request.deadline()
+    if not resources.address:  # refuses too many GPUs before any download
+        (assumed_hardware if request.dry_run else local_hardware)(resources)
+    with one_call(request.data_dir):
+        from hgss_tune.api.overwriting import check_search
+        from hgss_tune.tuning.dry_run import describe
+        from hgss_tune.tuning.launch import Search
+        from hgss_tune.tuning.request import check_rows, over_saved_study, run_folder
+
+        request = over_saved_study(request)
+        run = Run(run_folder(request).path, request, resources)
+        ranges = None if isinstance(request.space, dict) else request.space
+        read = [*filter(is_path, request.dataset), ranges, request.study, request.warm_start]
+        check_search(run.path, request.plugin, as_paths("dataset", read))
+        planned = Search(request)
+        check_rows(request, (s.key for s in (*planned.asked.studies, *planned.stored().studies)))
+        if request.dry_run:
+            run.plan = "\n".join(describe(planned, resources))
+        else:
+            planned.run(resources, deadline)
+    return run

@@ -1,0 +1,83 @@
+"""The options that say which machines to use. They belong to a launch, so no run keeps them."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from hgss_tune.errors import InputError
+from hgss_tune.execution import ray_jobs
+from hgss_tune.keywords import Form, Option, Options, choice, number
+
+Executor, Device = Literal["ray", "inline"], Literal["auto", "cpu"]
+
+
+class Resources(Options):
+    """None stands for all that there is, or for what is measured."""
+
+    executor: Annotated[
+        Executor,
+        Option(
+            choice(Executor),
+            "ray uses all cores, GPUs or nodes. inline trains here, one job at a time.",
+        ),
+    ] = "ray"
+    gpus: Annotated[int | None, Option(number(int, 0), "GPUs to use in total. Default: all.")] = (
+        None
+    )
+    gpus_per_trial: Annotated[
+        float | None,
+        Option(
+            number(float, 0.01, 1), "One trial's share of a GPU. Default: from the memory estimate."
+        ),
+    ] = None
+    cpus: Annotated[int | None, Option(number(int, 1), "Cores to use. Default: all.")] = None
+    device: Annotated[
+        Device,
+        Option(
+            choice(Device),
+            "auto uses GPUs where there are any. cpu trains on the CPU, with --gpus as slots.",
+        ),
+    ] = "auto"
+    device_memory: Annotated[
+        float | None,
+        Option(
+            number(float, 0.01),
+            "Memory of one GPU, or of one machine when training on the CPU. Default: measured.",
+            "GB",
+        ),
+    ] = None
+    address: Annotated[
+        str | None,
+        Option(
+            Form(str),
+            "Join this Ray cluster, from one of its nodes. Default: a private local one.",
+            "HOST:PORT",
+        ),
+    ] = None
+
+    @classmethod
+    def asked(cls, keywords: Mapping[str, Any]) -> Self:
+        """Without an executor, naming cores, GPUs or a cluster asks for Ray."""
+        given = super().asked(keywords).given()
+        executor = "ray" if given.keys() - {"device", "device_memory"} else "inline"
+        if given.setdefault("executor", executor) == "ray":
+            given.setdefault("address", ray_jobs.cluster_address())
+        resources = cls(**given)
+        resources._check()
+        return resources
+
+    @property
+    def allows_gpus(self) -> bool:
+        return self.device != "cpu" and self.gpus != 0
+
+    def _check(self) -> None:
+        """Refuse what the executor cannot do."""
+        needs_ray = {
+            "--address": self.address,
+            f"--gpus {self.gpus}": (self.gpus or 0) > 1,
+            "--gpus-per-trial": self.gpus_per_trial,
+        }
+        for flag, given in needs_ray.items():
+            if given and self.executor == "inline":
+                raise InputError(
+                    f"{flag} needs --executor ray. inline trains one job at a time in this process."
+                )
