@@ -7,7 +7,8 @@ from hgss_tune.errors import InputError
 from hgss_tune.execution import ray_jobs
 from hgss_tune.keywords import Form, Option, Options, choice, number
 
-Executor, Device = Literal["ray", "inline"], Literal["auto", "cpu"]
+Executor = Literal["ray", "inline"]
+Device = Literal["auto", "cpu"]
 
 
 class Resources(Options):
