@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -17,8 +18,9 @@ from hgss_tune.graph.matrices import FeatureMatrix
 from hgss_tune.ingest.columns import Column, Headings, Matrix, blocks_of
 from hgss_tune.ingest.raw import Grouping
 from hgss_tune.settings import Value
-from hgss_tune.tasks.metrics import METRICS, metric_named
+from hgss_tune.tasks.metrics import metric_named
 from hgss_tune.tasks.splits import Part
+from hgss_tune.tasks.target import Target
 
 if TYPE_CHECKING:
     from hgss_tune.tasks.task import Supervision
@@ -102,18 +104,10 @@ class Dataset:
         return tuple(trait for trait, present in has.items() if present)
 
     @property
-    def positive(self) -> int:
-        """Of two classes, the sought one: class 1, unless class 0 is clearly the rare one."""
+    def target(self) -> Target:
+        """Of two classes it seeks class 1, unless class 0 is clearly the rare one."""
         labels = self._known_labels(0)[self.nodes(0, Part.TRAIN)]
-        return int(3 * np.count_nonzero(labels == 0) >= len(labels))
-
-    def check_metric(self, metric: str) -> None:
-        if metric_named(metric).binary and self.num_classes != 2:
-            others = ", ".join(name for name, other in METRICS.items() if not other.binary)
-            raise InputError(
-                f"{metric} needs exactly two classes, and {self.name} has {self.num_classes}. "
-                f"Use one of: {others}."
-            )
+        return Target(self.num_classes, int(3 * np.count_nonzero(labels == 0) >= len(labels)))
 
     def check_shift(self, shift: str) -> None:
         if shift not in SHIFTS:
@@ -154,15 +148,15 @@ class Dataset:
             if not len(nodes):
                 raise InputError(f"{where} has no labelled {part} nodes.")
         known = view._known_labels(split)
-        self.check_metric(metric)
+        target = view.target
+        target.check_metric(metric, self.name)
         if binary and np.ptp(known[val]) == 0:
             raise InputError(f"{where} has one class among its validation nodes: no {metric}.")
         codes = self.environments.codes[train] if self.environments else None
         return Supervision(
             *(train, known[train], val, known[val]),
-            self._record.get("known_classes", self.num_classes),
+            replace(target, num_outputs=self._record.get("known_classes", self.num_classes)),
             metric,
-            view.positive,
             None if codes is None else np.unique(codes, return_inverse=True)[1],
         )
 
@@ -188,11 +182,6 @@ class Dataset:
         if len(found) < len(columns):
             raise InputError(f"{self.name} has two columns of one name, so they cannot be matched.")
         return found
-
-    def widened(self, scores: np.ndarray, value: float) -> np.ndarray:
-        """A model's scores of its classes, with `value` for those that only test nodes have."""
-        missing = self.num_classes - scores.shape[1]
-        return np.pad(scores, ((0, 0), (0, missing)), constant_values=value) if missing else scores
 
     def node_ids(self) -> list[str]:
         return self.names("node_ids") or [*map(str, range(self._record["nodes"]))]

@@ -1,4 +1,4 @@
-"""The metrics. Each gives a score in percent, on the device and without waiting for it.
+"""The metrics. Each gives its score on the device and without waiting for it.
 
 To add one, write its function and its entry in `METRICS`. The commands' help lists them, so this
 module imports torch only when it scores.
@@ -6,9 +6,10 @@ module imports torch only when it scores.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from hgss_tune.errors import unknown
 
@@ -24,12 +25,33 @@ class Metric:
     """In tables and figures."""
     function: Callable[[Tensor, Tensor], Tensor]
     """From logits and labels."""
+    sign: Literal[1, -1] = 1
+    """1 if higher is better."""
+    unit: str = "%"
+    point: float = 1.0
+    """In that unit. Differences between models, and the margin, are counted in points."""
     binary: bool = False
     """Whether it needs exactly two classes, and nodes of both."""
     of_one_class: bool = False
     """Whether it matters which of the two is sought. Its function seeks class 1."""
     by_class: bool = False
     """Whether each class counts alike, however few nodes it has."""
+
+    def __str__(self) -> str:
+        return self.label
+
+    @property
+    def axis(self) -> str:
+        return f"{self.label} ({self.unit})"
+
+    @property
+    def decimals(self) -> int:
+        """Enough for a hundredth of a point."""
+        return 2 - round(math.log10(self.point))
+
+    def points(self, score: float) -> float:
+        """On a scale where higher is better. The difference of two is a gain."""
+        return self.sign * score / self.point
 
 
 def accuracy(logits: Tensor, labels: Tensor) -> Tensor:
@@ -77,6 +99,12 @@ def balanced_accuracy(logits: Tensor, labels: Tensor) -> Tensor:
     return 100 * (right / actual).nanmean()
 
 
+def log_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """The mean cross-entropy. As in scikit-learn, no probability counts as less than 2⁻⁵²."""
+    picked = logits.double().log_softmax(dim=1).gather(1, labels[:, None])
+    return -picked.clamp(min=-52 * math.log(2)).mean()
+
+
 def _counts_by_class(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The nodes that are rightly predicted, that have the class, and that are predicted to."""
     predicted = logits.max(dim=1).indices
@@ -98,10 +126,11 @@ MACRO_F1 = Metric("macro-f1", "macro-F1", macro_f1, by_class=True)
 BALANCED_ACCURACY = Metric(
     "balanced-accuracy", "balanced accuracy", balanced_accuracy, by_class=True
 )
+LOG_LOSS = Metric("log-loss", "log-loss", log_loss, sign=-1, unit="nats", point=0.01)
 
 METRICS = {
     metric.name: metric
-    for metric in (ACCURACY, ROC_AUC, AVERAGE_PRECISION, MACRO_F1, BALANCED_ACCURACY)
+    for metric in (ACCURACY, ROC_AUC, AVERAGE_PRECISION, MACRO_F1, BALANCED_ACCURACY, LOG_LOSS)
 }
 
 
@@ -109,9 +138,3 @@ def metric_named(name: str) -> Metric:
     if name not in METRICS:
         raise unknown("metric", name, METRICS)
     return METRICS[name]
-
-
-def score(metric: str, logits: Tensor, labels: Tensor, positive: int = 1) -> Tensor:
-    if METRICS[metric].of_one_class and positive == 0:
-        logits, labels = logits.flip(1), 1 - labels
-    return METRICS[metric].function(logits, labels)
