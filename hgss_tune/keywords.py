@@ -12,7 +12,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from hgss_tune.errors import InputError, unknown
 from hgss_tune.toml_files import validated
@@ -37,13 +37,19 @@ class Form:
 
 @dataclass(frozen=True)
 class Option:
-    """In a field's annotation, it makes the field a flag and a keyword."""
+    """A flag, which is also a keyword."""
 
     form: Form
     help: str
     metavar: str | None = None
     saved: bool = False
     """Whether a study file may hold it."""
+
+    def field(self, default: Any = None) -> Any:
+        """The field of a group of options that holds its value."""
+        field = Field(default)
+        field.metadata.append(self)
+        return field
 
 
 class Options(BaseModel):
@@ -144,6 +150,14 @@ def as_paths(flag: str, given: Any) -> list[Path]:
     return [path for item in one_or_many(given) if (path := as_path(flag, item))]
 
 
+def _as_table(flag: str, given: Any) -> Mapping[str, Any] | Path | None:
+    return given if isinstance(given, Mapping) else as_path(flag, given)
+
+
+def _as_settings(flag: str, given: Any) -> Mapping[str, Any] | list[str]:
+    return given if isinstance(given, Mapping) else [*map(str, one_or_many(given))]
+
+
 def _as_seconds(name: str, given: Any) -> float:
     part, seconds = r"(\d+(?:\.\d+)?)([smhd])", 0.0
     if isinstance(given, str) and re.fullmatch(f"(?:{part})+", given):
@@ -174,6 +188,10 @@ def choice(literal: Any) -> Form:
     return Form(literal, literal)
 
 
+def switch(help: str) -> Any:
+    return Option(SWITCH, help).field(False)
+
+
 def _refusal(name: str, given: Any, accepted: str) -> InputError:
     return InputError(f"{flag_name(name)} cannot be {given!r}. Accepted: {accepted}.")
 
@@ -185,6 +203,9 @@ def _kind(given: object) -> str:
 AnyPath = str | os.PathLike[str]
 SWITCH = Form(bool, bool)
 NAMES = Form(str | Iterable[str], str, as_names, "A,B")
+LOWER_NAMES = Form(NAMES.keyword, str, lambda *given: [n.lower() for n in as_names(*given)])
 PATH = Form(AnyPath, Path, as_path, "DIR")
 PATHS = Form(AnyPath | Iterable[AnyPath], list[Path], as_paths, "FILE")
+TABLE = Form(AnyPath | Mapping[str, Any], Path, _as_table)
+SETTINGS = Form(Mapping[str, Any] | NAMES.keyword, list[str], _as_settings)
 DURATION = Form(str | float | timedelta, str, _as_seconds, "2h")

@@ -1,7 +1,7 @@
 """The options that say which machines to use. They belong to a launch, so no run keeps them."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from hgss_tune.errors import InputError
 from hgss_tune.execution import ray_jobs
@@ -14,46 +14,29 @@ Device = Literal["auto", "cpu"]
 class Resources(Options):
     """None stands for all that there is, or for what is measured."""
 
-    executor: Annotated[
-        Executor,
-        Option(
-            choice(Executor),
-            "ray uses all cores, GPUs or nodes. inline trains here, one job at a time.",
-        ),
-    ] = "ray"
-    gpus: Annotated[int | None, Option(number(int, 0), "GPUs to use in total. Default: all.")] = (
-        None
-    )
-    gpus_per_trial: Annotated[
-        float | None,
-        Option(
-            number(float, 0.01, 1), "One trial's share of a GPU. Default: from the memory estimate."
-        ),
-    ] = None
-    cpus: Annotated[int | None, Option(number(int, 1), "Cores to use. Default: all.")] = None
-    device: Annotated[
-        Device,
-        Option(
-            choice(Device),
-            "auto uses GPUs where there are any. cpu trains on the CPU, with --gpus as slots.",
-        ),
-    ] = "auto"
-    device_memory: Annotated[
-        float | None,
-        Option(
-            number(float, 0.01),
-            "Memory of one GPU, or of one machine when training on the CPU. Default: measured.",
-            "GB",
-        ),
-    ] = None
-    address: Annotated[
-        str | None,
-        Option(
-            Form(str),
-            "Join this Ray cluster, from one of its nodes. Default: a private local one.",
-            "HOST:PORT",
-        ),
-    ] = None
+    executor: Executor = Option(
+        choice(Executor),
+        "ray uses all cores, GPUs or nodes. inline trains here, one job at a time.",
+    ).field("ray")
+    gpus: int | None = Option(number(int, 0), "GPUs to use in total. Default: all.").field()
+    gpus_per_trial: float | None = Option(
+        number(float, 0.01, 1), "One trial's share of a GPU. Default: from the memory estimate."
+    ).field()
+    cpus: int | None = Option(number(int, 1), "Cores to use. Default: all.").field()
+    device: Device = Option(
+        choice(Device),
+        "auto uses GPUs where there are any. cpu trains on the CPU, with --gpus as slots.",
+    ).field("auto")
+    device_memory: float | None = Option(
+        number(float, 0.01),
+        "Memory of one GPU, or of one machine when training on the CPU. Default: measured.",
+        "GB",
+    ).field()
+    address: str | None = Option(
+        Form(str),
+        "Join this Ray cluster, from one of its nodes. Default: a private local one.",
+        "HOST:PORT",
+    ).field()
 
     @classmethod
     def asked(cls, keywords: Mapping[str, Any]) -> Self:

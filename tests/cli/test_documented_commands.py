@@ -53,6 +53,8 @@ def scaled_down(words):
             graph = "cornell" if "reference-web" in words else "texas"
             words += ["--dataset", graph, "--method", "erm", "--backbone", "linkx"]
         words += TINY if "erm@trees" in words else [*TINY, "--set", "backbone.hidden=8"]
+    if words[0] == "resume":
+        words += TINY[:2]
     if "--widen" in words:  # the run that it widens has the tiny budget
         words += ["--epochs", "3"]
     if words[0] in ("search", "summarize") and "--dry-run" not in words:

@@ -4,8 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
+from torch_geometric.data import Data
 
-from hgss_tune.api import Fidelity, InputError, Method, open_run, register, search
+from hgss_tune.api import Fidelity, InputError, Method, import_graph, open_run, register, search
 from hgss_tune.plugins import registry
 from hgss_tune.storage.runs.folder import RunFolder
 from tests.commands import call, write_npz
@@ -21,10 +23,6 @@ class Own(Method):
     def step(self, stem, epoch):
         return {"loss": self.training_pass(stem).losses.mean()}
 """
-
-
-def resume(*arguments, code=0):
-    return call("resume", *arguments, "--executor", "inline", code=code)
 
 
 def trials_of(run):
@@ -55,7 +53,7 @@ def test_a_run_that_grew_goes_on_elsewhere_without_its_files_as_its_own_flags_wo
     search("demo", method="erm", **same | {"trials": 4})
     expected = trials_of(run)
     shutil.rmtree(home)
-    resume(moved, "--trials", 4)
+    call("resume", moved, "--trials", 4)
     assert counts(moved) == {("g", "erm"): 4, ("g", "own"): 4, ("demo", "erm"): 4}
     assert trials_of(moved).equals(expected)
 
@@ -66,22 +64,17 @@ def test_a_stopped_run_keeps_its_budget_and_the_options_of_its_report(tmp_path, 
     stopped = call("search", *flags.split(), "--time-budget", "0.001s")
     assert "hgss-tune resume runs/demo" in stopped.stderr
     assert "Next: hgss-tune resume runs/demo" in call("status").stderr
-    assert "runs/demo --against erm@gcn --margin 7.0 --executor inline" in resume().stderr
+    assert "runs/demo --against erm@gcn --margin 7.0 --executor inline" in call("resume").stderr
     assert counts("runs/demo") == {("demo", "erm"): 4}
     assert not call("status").stderr
 
-    report = resume("--summarize").stdout
+    report = call("resume", "--summarize").stdout
     again = call("search", *flags.split(), "--summarize")
     assert "spent its budget" in again.stderr and again.stdout == report
-    assert call("summarize").stdout not in report
+    assert not report.endswith(call("summarize").stdout)
 
 
 def test_a_pyg_graph_and_an_import_are_found_by_their_content(tmp_path):
-    import torch
-    from torch_geometric.data import Data
-
-    from hgss_tune.api import import_graph
-
     def data(nodes):
         ring = torch.stack([torch.arange(nodes), torch.arange(nodes).roll(1)])
         return Data(x=torch.eye(nodes), edge_index=ring, y=torch.arange(nodes) % 2)
@@ -122,8 +115,8 @@ def test_what_it_lacks_is_named_and_the_run_stays_as_it_is(tmp_path):
         run = search(graph, method="idle@mlp", trials=1, epochs=2, out=tmp_path / "run", **place)
         assert len(run.resume(trials=2).trials) == 2
         before = (run.path / "run.json").read_bytes()
-        assert "--data-dir" in resume(run, "--trials", 3, code=2).stderr
-    assert "Register it again" in resume(run, "--trials", 3, code=2).stderr
+        assert "--data-dir" in call("resume", run, "--trials", 3, code=2).stderr
+    assert "Register it again" in call("resume", run, "--trials", 3, code=2).stderr
     with pytest.raises(InputError, match="Unknown keyword 'epochs'"):
         run.resume(epochs=9)
     assert (run.path / "run.json").read_bytes() == before
