@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -14,16 +14,16 @@ from hgss_tune.datasets.shifts import RANKINGS, SHIFTS, degree_quarter, shift_fo
 from hgss_tune.errors import InputError, unknown
 from hgss_tune.graph import GraphArrays
 from hgss_tune.graph.derived import needed
-from hgss_tune.graph.features import FeatureMatrix
+from hgss_tune.graph.matrices import FeatureMatrix
 from hgss_tune.ingest.columns import Column, Headings, Matrix, blocks_of
-from hgss_tune.ingest.label_leaks import leaks
 from hgss_tune.ingest.raw_graph import Grouping
-from hgss_tune.ingest.tables.table import name_key
 from hgss_tune.settings import Value
 from hgss_tune.tasks.metrics import metric_named
 from hgss_tune.tasks.splits import Part
 from hgss_tune.tasks.target import Target
-from hgss_tune.tasks.task import Supervision
+
+if TYPE_CHECKING:
+    from hgss_tune.tasks.task import Supervision
 
 NamedBlocks = dict[str, tuple[Column, FeatureMatrix]]
 """A graph's features, by the key of each column's name."""
@@ -63,6 +63,8 @@ class Dataset:
     @property
     def warnings(self) -> Sequence[str]:
         """What may make its scores untrustworthy. A file's graph has no import that found out."""
+        from hgss_tune.ingest.label_leaks import leaks
+
         if self._warnings is None:
             self._warnings = leaks(self.graph.features, self._known_labels(0), self.columns)
         return self._warnings
@@ -134,7 +136,9 @@ class Dataset:
 
     def supervision(
         self, split: int, shift: str = "none", metric: str | None = None
-    ) -> Supervision:
+    ) -> "Supervision":
+        from hgss_tune.tasks.task import Supervision  # `data list` must not wait for torch
+
         view, metric = self.under(shift), metric or self.metric
         binary = metric_named(metric).binary
         where = f"Split {split} of {self.name}" + ("" if shift == "none" else f" under {shift}")
@@ -170,6 +174,8 @@ class Dataset:
         return self.columns or [Matrix(width=self.graph.features.shape[1])]
 
     def blocks_by_name(self) -> NamedBlocks:
+        from hgss_tune.ingest.tables.table import name_key
+
         columns = self.named_columns()
         blocks = zip(columns, blocks_of(self.graph.features, columns), strict=True)
         found = {name_key(column.name): (column, block) for column, block in blocks}

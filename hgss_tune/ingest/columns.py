@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from pydantic import BaseModel, ConfigDict, Field
 
-from hgss_tune.graph.features import FeatureMatrix
+from hgss_tune.graph.matrices import FeatureMatrix
 
 # In standard deviations. Only a node outside the fitted sample can lie so far, and float32 ends.
 _FARTHEST = 1e6
@@ -86,6 +85,8 @@ class Categories(_Column):
 
     def _places(self, values: np.ndarray) -> np.ndarray:
         """-1 for a value that is not among its own."""
+        import pandas as pd
+
         places = pd.Index(self.values).get_indexer(values)
         spaced = {_spaced(word): place for place, word in enumerate(self.values)}
         places[places < 0] = [spaced.get(_spaced(word), -1) for word in values[places < 0]]

@@ -37,7 +37,8 @@ class Sizes(NamedTuple):
 
 
 def catalogue_sizes() -> dict[str, Sizes]:
-    _, *rows = csv.reader((files(__package__) / "sizes.csv").read_text("utf-8").splitlines())
+    table = files("hgss_tune.datasets") / "sizes.csv"
+    _, *rows = csv.reader(table.read_text("utf-8").splitlines())
     return {name: Sizes(*map(int, numbers)) for name, *numbers in rows}
 
 

@@ -5,14 +5,14 @@ import tomllib
 
 from analysis.selection.replay import make_replay, shipped_configurations
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.tuning.request import make_request, saved_studies
-from hgss_tune.tuning.requested_studies import wanted_studies
+from hgss_tune.tuning.request import saved_studies, saved_study
+from hgss_tune.tuning.requested_studies import requested_studies
 from tests.commands import call
 
 
 def test_every_study_of_the_results_has_one_and_it_is_whole():
-    requests = (make_request(name, {}) for name in saved_studies() if name.startswith("reference-"))
-    studies = (study for request in requests for study in wanted_studies(request, []))
+    requests = (saved_study(name) for name in saved_studies() if name.startswith("reference-"))
+    studies = (study for request in requests for study in requested_studies(request, []))
     expected = {f"reference/{study.key.name}" for study in studies}
     assert set(call("list", "chosen").stdout.split()) == expected
 

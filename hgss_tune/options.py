@@ -1,0 +1,186 @@
+"""Every option of a search and of its summary, declared once.
+
+The flags, the keywords, the keys of a study file and those of `run.json` all derive from these
+classes. A default of None leaves the choice to the dataset's presets, or to the run.
+"""
+
+import math
+import time
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from hgss_tune import keywords
+from hgss_tune.keywords import NAMES, PATH, Form, Option, Options, choice, number, switch
+from hgss_tune.settings import Value
+from hgss_tune.tasks.metrics import METRICS, metric_named
+
+DEFAULT_SEEDS, MOST_SEEDS, MOST_SEED = 5, 1000, 2**31 - 1
+DEFAULT_MARGIN = 1.0
+DEFAULT_BACKBONE = "Default: linkx; gcn on an inductive task; mlp on demo."
+
+Protocol = Literal["shared", "nested"]
+_Some = Annotated[tuple[str, ...], Field(min_length=1)]
+
+_COUNT, _SEEDS = number(int, 1), number(int, 1, MOST_SEEDS)
+_DATA_DIR = Option(
+    PATH,
+    "One folder for all stored graphs. Default: HGSS_DATA_DIR, else the platform's data and cache "
+    "folders.",
+)
+
+
+def metric_option(meaning: str) -> Option:
+    form = Form(str, str, lambda _, given: metric_named(str(given)).name, "NAME")
+    return Option(form, f"{meaning} One of: {', '.join(METRICS)}.", saved=True)
+
+
+class StudyOptions(Options):
+    """Which studies there are, and what they search. `run.json` holds the studies themselves."""
+
+    dataset: _Some = Option(
+        NAMES, "Catalogue names, imported names or .npz paths. Default: demo.", saved=True
+    ).field(("demo",))
+    method: tuple[str, ...] | None = Option(
+        NAMES,
+        "METHOD or METHOD@BACKBONE. Default: erm,hei,inpl, and erm on their backbones.",
+        saved=True,
+    ).field()
+    backbone: tuple[str, ...] = Option(
+        NAMES, f"For each method that pins none; auto searches it. {DEFAULT_BACKBONE}", saved=True
+    ).field(())
+    shift: _Some = Option(
+        NAMES,
+        "none (default), hom-high, hom-low, degree-low, degree-high, popularity, locality, "
+        "density.",
+        saved=True,
+    ).field(("none",))
+    metric: str | None = metric_option(
+        "What is optimised and reported. Default: the dataset's own."
+    ).field()
+    trials: int | None = Option(
+        _COUNT, "Per study; raise it to extend a run. Default: 100; fewer on demo.", saved=True
+    ).field()
+    epochs: int | None = Option(
+        _COUNT, "Most epochs, warm-up included. Default: 500; fewer on demo.", saved=True
+    ).field()
+    space: dict[str, Any] | Path = Option(
+        keywords.TABLE, "Your ranges (TOML), over the built-in ones.", "FILE"
+    ).field({})
+    set: dict[str, Any] | tuple[str, ...] = Option(
+        keywords.SETTINGS,
+        "Fix a setting, such as optim.lr=0.01. METHOD:KEY=VALUE fixes it for one method.",
+        "KEY=VALUE",
+    ).field(())
+
+
+class RunOptions(Options):
+    """They hold for a whole run, and `run.json` has them as they are."""
+
+    protocol: Protocol = Option(
+        choice(Protocol),
+        "shared (default) searches on split 0; nested, on each final split.",
+        saved=True,
+    ).field("shared")
+    seeds: int = Option(
+        _SEEDS,
+        f"Final runs per study; nested searches a split for each. Default: {DEFAULT_SEEDS}.",
+        saved=True,
+    ).field(DEFAULT_SEEDS)
+    seed: int = Option(
+        number(int, 0, MOST_SEED), "Of the whole search. Default: 0.", saved=True
+    ).field(0)
+
+
+class LaunchOptions(Options):
+    """They hold for one launch, of `search` or of `resume`. No run keeps them."""
+
+    data_dir: Path | None = _DATA_DIR.field()
+    time_budget: float | None = Option(
+        keywords.DURATION, "Stop after this long, such as 90s, 30m or 1h30m."
+    ).field()
+    summarize: bool = switch("Then make the final runs and the report.")
+
+    def deadline(self) -> float:
+        """By `time.monotonic`, for a launch that starts now."""
+        return time.monotonic() + (self.time_budget or math.inf)
+
+
+class ReportOptions(Options):
+    """What a report compares. `run.json` has those of the latest search, for `resume`."""
+
+    against: tuple[str, ...] = Option(
+        keywords.LOWER_NAMES,
+        "Compare every row with this one too. Commas name more.",
+        "METHOD@BACKBONE",
+    ).field(())
+    margin: float = Option(
+        number(float, 0.001, 50),
+        f"Within this is equivalent. Default: {DEFAULT_MARGIN:g}.",
+        "POINTS",
+    ).field(DEFAULT_MARGIN)
+    ensemble: bool = switch("Add a row that blends each study's good trials.")
+
+
+class Variant(BaseModel):
+    """A method with some settings fixed, as a study of its own."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    method: str
+    set: dict[str, Any] = {}
+
+
+class Sweep(BaseModel):
+    """Final runs of a method's chosen configuration, with one setting changed."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    method: str
+    setting: str
+    values: tuple[Value, ...]
+
+
+class Request(ReportOptions, LaunchOptions, RunOptions, StudyOptions):
+    """All that a search is asked for, besides its resources."""
+
+    study: Path | None = Option(
+        PATH, "A saved set of these flags, which others override.", "NAME|FILE"
+    ).field()
+    warm_start: Path | None = Option(
+        PATH, "Open new studies with that run's best on other graphs.", "RUN"
+    ).field()
+    plugin: tuple[Path, ...] = Option(
+        keywords.PATHS, "A Python file that registers your own backbone or method."
+    ).field(())
+    out: Path | None = Option(PATH, "The run folder. Default: runs/<datasets>.").field()
+    widen: bool = switch("Take larger ranges or more epochs into an existing run.")
+    dry_run: bool = switch("Print the plan and its cost, without a download, and end.")
+
+    # Only a study file gives these.
+    description: str = ""
+    study_space: dict[str, Any] = {}
+    """The file's `[space]`. The flag's ranges lie over it."""
+    variants: dict[str, Variant] = {}
+    sweeps: tuple[Sweep, ...] = ()
+
+
+class Resumption(LaunchOptions):
+    """All that `resume` is asked for. The run knows the rest."""
+
+    trials: int | None = Option(
+        _COUNT, "Per study; raise it to extend the run. Default: the run's."
+    ).field()
+
+
+class Summary(ReportOptions):
+    """All that a summary is asked for, besides its runs."""
+
+    seeds: int | None = Option(
+        _SEEDS, f"Final runs per study. Default: the search's, which is {DEFAULT_SEEDS}."
+    ).field()
+    out: Path | None = Option(
+        PATH, "For the report; needed for several runs. Default: RUN/report."
+    ).field()
+    data_dir: Path | None = _DATA_DIR.field()
