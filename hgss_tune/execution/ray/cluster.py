@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,6 @@ from typing import TypeVar
 
 import ray
 import torch
-from ray._private.node import Node as RayNode
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import hgss_tune
@@ -28,22 +28,27 @@ _SPARE_STORE_BYTES = 500_000_000
 
 
 def start_private(hardware: Hardware, scratch: str, graph_bytes: int) -> None:
-    # Even with the dashboard and usage statistics off, the API server asks the metadata addresses
-    # of three clouds which one it runs on. Tune does not need it.
-    RayNode.start_api_server = lambda *args, **kwargs: None  # type: ignore[method-assign]
+    os.environ["RAY_TMPDIR"] = scratch
     if hardware.device == "cpu" and hardware.gpus:
         os.environ.pop("CUDA_VISIBLE_DEVICES", None)  # it would cap the logical GPUs
     logging.getLogger("ray").setLevel(logging.CRITICAL)
-    ray.init(
-        address="local",  # never a cluster that happens to be running
-        num_cpus=hardware.cpus,
-        num_gpus=hardware.gpus,
-        object_store_memory=graph_bytes + _SPARE_STORE_BYTES,
-        include_dashboard=False,
-        log_to_driver=False,
-        logging_level=logging.CRITICAL,
-        _temp_dir=scratch,
-    )
+    # Even with the dashboard and usage statistics off, the API server asks the metadata addresses
+    # of three clouds which one it runs on. Tune does not need it, and no setting turns it off.
+    # But Ray goes on without it if its port is taken.
+    with socket.socket() as taken:
+        taken.bind(("127.0.0.1", 0))
+        host, port = taken.getsockname()
+        ray.init(
+            address="local",  # never a cluster that happens to be running
+            num_cpus=hardware.cpus,
+            num_gpus=hardware.gpus,
+            object_store_memory=graph_bytes + _SPARE_STORE_BYTES,
+            include_dashboard=False,
+            dashboard_host=host,
+            dashboard_port=port,
+            log_to_driver=False,
+            logging_level=logging.CRITICAL,
+        )
 
 
 def join(address: str) -> None:

@@ -142,7 +142,7 @@ def _short_folder() -> str:
     if len(os.fsencode(parent)) > _MOST_TMPDIR_BYTES:
         raise InputError(f"RAY_TMPDIR may have {_MOST_TMPDIR_BYTES} characters, not {parent}.")
     parent.mkdir(parents=True, exist_ok=True)
-    return tempfile.mkdtemp(prefix="ray", dir=parent)
+    return tempfile.mkdtemp(prefix="", dir=parent)  # Ray adds `ray/` and 64 bytes more
 
 
 def _refuse_unreachable(address: str) -> None:

@@ -31,3 +31,13 @@ def test_a_local_ray_listens_on_loopback_and_asks_nothing_outside(seen):
     assert len(seen["listeners"]) >= 4
     for listener in map(ipaddress.ip_address, seen["listeners"]):
         assert (getattr(listener, "ipv4_mapped", None) or listener).is_loopback
+
+
+def test_the_server_that_asks_cloud_metadata_addresses_never_starts(seen):
+    assert {"gcs_server", "raylet"} <= set(seen["started"])  # so the spy sees what Ray starts
+    assert any("gcs_server" in command for command in seen["commands"])
+    assert not any("dashboard.py" in command for command in seen["commands"])
+
+
+def test_rays_files_go_in_the_folder_that_is_removed_afterwards(seen):
+    assert seen["in_scratch"]
