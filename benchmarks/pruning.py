@@ -19,7 +19,7 @@ from benchmarks.searches import EPOCHS, Curve, Run, new_optimizer, search
 from hgss_tune.settings import WARMUP
 from hgss_tune.spaces.ranges import Interval
 from hgss_tune.storage.runs.record import Study, StudyKey, WarmStart
-from hgss_tune.tuning.pruning import Hyperband
+from hgss_tune.tuning.pruner import Hyperband
 
 ORDERS = 4
 
@@ -49,8 +49,7 @@ def replay(curves: list[Curve], pruner: Hyperband) -> list[Curve]:
     study = Study(
         key=key, trials=1, epochs=EPOCHS, ranges=ranges, start={"n": 0}, warm_starts=queue
     )
-    optimizer = new_optimizer(study, 0)
-    optimizer.pruner = pruner
+    optimizer = new_optimizer(study, 0, pruner)
     recorded = (Run(curve.scores) for curve in curves)
     return search(optimizer, float("inf"), lambda trial: next(recorded), len(curves))
 

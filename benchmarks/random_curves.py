@@ -9,7 +9,7 @@ from benchmarks.searches import Curve, study_on, trained
 from hgss_tune.files import write_text
 from hgss_tune.settings import Value
 from hgss_tune.storage.runs.journal import Trial
-from hgss_tune.tuning.proposals import distribution_of
+from hgss_tune.tuning.parameters import distribution_of
 
 TRIALS = 100
 

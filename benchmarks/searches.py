@@ -19,6 +19,7 @@ from hgss_tune.storage.runs.record import Study
 from hgss_tune.tasks.task import Task
 from hgss_tune.tuning.optimizer import StudyOptimizer
 from hgss_tune.tuning.plan import new_studies
+from hgss_tune.tuning.pruner import Hyperband
 from hgss_tune.tuning.request import Request
 from hgss_tune.tuning.requested_studies import wanted_studies
 
@@ -100,8 +101,8 @@ def search(
     return curves
 
 
-def new_optimizer(study: Study, seed: int) -> StudyOptimizer:
-    return StudyOptimizer(InMemoryStorage(), study, seed)
+def new_optimizer(study: Study, seed: int, pruner: Hyperband | None = None) -> StudyOptimizer:
+    return StudyOptimizer(InMemoryStorage(), study, seed, pruner)
 
 
 @cache

@@ -25,7 +25,7 @@ from hgss_tune.graph import Graph, GraphArrays
 from hgss_tune.spaces.builtin import Presets, builtin_space, default_values
 from hgss_tune.storage.graphs.library import open_dataset
 from hgss_tune.tasks.task import Supervision
-from hgss_tune.tuning.proposals import distribution_of
+from hgss_tune.tuning.parameters import distribution_of
 
 EPOCHS = Presets().epochs
 

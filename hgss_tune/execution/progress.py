@@ -24,11 +24,14 @@ class Start:
     done: int
     total: int
     best: float | None = None
+    sign: int = 1
+    """-1 where a lower score is better."""
 
 
 class Progress:
     def __init__(self, studies: Mapping[str, Start], unit: str) -> None:
         self._unit, self._console = unit, Console(stderr=True)
+        self._better = {label: max if own.sign > 0 else min for label, own in studies.items()}
         self._bars = bars.Progress(
             bars.TextColumn("{task.description}", markup=False, table_column=Column(ratio=1)),
             bars.BarColumn(bar_width=15),
@@ -43,6 +46,7 @@ class Progress:
         self.seconds_left: float | None = None
         self._cell: Any = None
         self._drawn_at = 0.0
+        self._first_steps: dict[bars.TaskID, tuple[float, float]] = {}
         # The total comes first, as a terminal cuts off a long list.
         self._all = self._bars.add_task(
             "all studies",
@@ -74,21 +78,32 @@ class Progress:
 
     def advance(self, label: str, score: float | None, news: str, steps: int = 1) -> None:
         task = self._tasks[label]
-        best = max((s for s in (score, task.fields["best"]) if s is not None), default=None)
+        scores = [own for own in (score, task.fields["best"]) if own is not None]
+        best = self._better[label](scores, default=None)
         self._bars.update(task.id, advance=steps, **_best(best))
         self._bars.advance(self._all, steps)
-        self.seconds_left = self._bars.tasks[0].time_remaining
+        self.seconds_left = self._seconds_left(self._bars.tasks[0])
         if self._cell:
             if time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_DRAWINGS:
                 self._cell.update(self.table())
                 self._drawn_at = time.monotonic()
         elif not self._console.is_terminal:
-            left = "-" if task.time_remaining is None else timedelta(seconds=task.time_remaining)
+            seconds = self._seconds_left(task)
+            left = "-" if seconds is None else timedelta(seconds=seconds)
             count = f"{task.completed:.0f}/{task.total:.0f} {self._unit}"
             say(f"{label}: {count}, {task.fields['note']}, {left} left ({news})")
 
     def table(self) -> Table:
         return self._bars.make_tasks_table(self._bars.tasks)
+
+    def _seconds_left(self, task: bars.Task) -> int | None:
+        """At the pace since its first step. rich's own estimate adds up every step each time."""
+        now = time.monotonic()
+        since, done = self._first_steps.setdefault(task.id, (now, task.completed))
+        if not task.remaining:
+            return 0
+        steps = task.completed - done
+        return math.ceil(task.remaining * (now - since) / steps) if steps else None
 
 
 def _best(score: float | None) -> dict[str, Any]:

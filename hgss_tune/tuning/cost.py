@@ -1,7 +1,7 @@
 """What a search makes of counted work: a price on it, a limit on width, and shares of it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from statistics import fmean
 
 from hgss_tune.settings import Value, width_in
@@ -20,13 +20,50 @@ def price_for(validation_nodes: int) -> float:
     return _PRICE_ON_ONE_NODE / math.sqrt(validation_nodes)
 
 
-def worths(trials: Sequence[Trial], price: float) -> list[float]:
-    """Each score, less the price of its epoch's work. A trial without one is the worst."""
-    works = _epoch_works(trials)
-    return [
-        -math.inf if trial.value is None else trial.value - price * math.log2(work)
-        for trial, work in zip(trials, works, strict=True)
-    ]
+class Ledger:
+    """One backbone's trials, running or finished, with what each has gained and cost."""
+
+    def __init__(self, price: float) -> None:
+        self._price = price
+        self.trials: dict[int, Trial] = {}
+        self.finished: set[int] = set()
+        self.best = -math.inf
+        """The highest merit."""
+        self.works: dict[int, float] = {}
+        """Of each whole trial that was counted."""
+        self._epoch_works: dict[int, float] = {}
+        self._worths: dict[int, float] = {}
+        self._uncounted: dict[int, float] = {}
+
+    def __len__(self) -> int:
+        return len(self.trials)
+
+    def enter(self, trial: Trial) -> None:
+        """In the order of their numbers. A running trial is entered again once it has finished."""
+        number = trial.number
+        merit = -math.inf if trial.merit is None else trial.merit
+        self.trials[number], self.best = trial, max(self.best, merit)
+        self._worths[number] = self._priced(merit, trial.epoch_work or 1)
+        if trial.state != "interrupted":
+            self.finished.add(number)
+        if trial.epoch_work:
+            self._epoch_works[number] = trial.epoch_work
+            self.works[number] = trial.epoch_work * trial.epochs
+        elif trial.merit is not None:
+            self._uncounted[number] = merit
+
+    def worths(self) -> list[float]:
+        """Each merit, less the price of its epoch's work.
+
+        A trial without a score is the worst. So is a running one, which keeps workers apart.
+        One that was too short to be counted is taken to cost what the others do.
+        """
+        usual = _mean(self._epoch_works.values()) or 1
+        uncounted = {n: self._priced(merit, usual) for n, merit in self._uncounted.items()}
+        return list((self._worths | uncounted).values())
+
+    def _priced(self, merit: float, work: float) -> float:
+        return merit - self._price * math.log2(work)
 
 
 def affordable(ranges: Mapping[str, Range], leader: Trial | None) -> dict[str, Range]:
@@ -50,31 +87,20 @@ def wider(widths: Range, width: Value) -> Value:
     return widths.nearest(2 * int(width))
 
 
-def most_deserving(trials: Mapping[Value | None, Sequence[Trial]]) -> Value | None:
+def most_deserving(ledgers: Mapping[Value | None, Ledger]) -> Value | None:
     """The candidate that is furthest below its share, which falls with the rank of its best score.
 
     A trial uses up its work, and also a place in the budget, which counts as a usual trial's work.
     """
-
-    def best(candidate: Value | None) -> float:
-        return max((t.value for t in trials[candidate] if t.value is not None), default=-math.inf)
-
-    everything = [trial for own in trials.values() for trial in own]
-    usual = _mean_work(everything) or 1.0
+    usual = _mean([work for own in ledgers.values() for work in own.works.values()]) or 1.0
 
     def used(candidate: Value | None) -> float:
-        rank = 1 + sum(best(other) > best(candidate) for other in trials)
-        own = trials[candidate]
-        return len(own) * ((_mean_work(own) or usual) + usual) * rank**_SHARE_DECAY
+        own = ledgers[candidate]
+        rank = 1 + sum(other.best > own.best for other in ledgers.values())
+        return len(own) * ((_mean(own.works.values()) or usual) + usual) * rank**_SHARE_DECAY
 
-    return min(trials, key=used)
-
-
-def _mean_work(trials: Sequence[Trial]) -> float:
-    return fmean([t.epoch_work * t.epochs for t in trials if t.epoch_work] or [0])
+    return min(ledgers, key=used)
 
 
-def _epoch_works(trials: Sequence[Trial]) -> list[float]:
-    """A trial that was too short to be counted is taken to be like the others."""
-    usual = fmean([trial.epoch_work for trial in trials if trial.epoch_work] or [1])
-    return [trial.epoch_work or usual for trial in trials]
+def _mean(works: Collection[float]) -> float:
+    return fmean(works or [0])

@@ -24,7 +24,7 @@ from hgss_tune.tasks.metrics import ACCURACY
 from hgss_tune.tasks.task import Task
 from hgss_tune.tasks.toy import toy_task
 from hgss_tune.tuning import auto, cost
-from hgss_tune.tuning.proposals import random_values
+from hgss_tune.tuning.draws import random_values
 
 # Nanoseconds for a call, an element, a dense term and a sparse term. They follow from the data
 # sheets of an A100 and a V100 (1.5 and 0.5 TB/s, 20 and 7 TFLOP/s in use), and are not measured.

@@ -114,4 +114,5 @@ def _job(optimizer: StudyOptimizer, trial: Trial) -> Job:
 
 
 def _start(optimizer: StudyOptimizer) -> Start:
-    return Start(len(optimizer.finished), optimizer.study.budget, best_score(optimizer.finished))
+    study, finished = optimizer.study, optimizer.finished
+    return Start(len(finished), study.budget, best_score(finished), study.sign)

@@ -68,17 +68,19 @@ def test_a_grid_is_tried_whole_even_where_width_does_not_pay():
     assert sorted(values[WIDTH] for values in tried) == list(CHOICES.choices)
 
 
-def portfolio(scores, works):
+def portfolio(scores, works, sign=1):
     ranges = {NAME: Choices(choices=tuple(scores))} | {f"{name}/x": X for name in scores}
     start = {NAME: "a"} | {f"{name}/x": 0.5 for name in scores}
     key = KEY.model_copy(update={"backbone": "auto"})
     study = Study(key=key, trials=60, epochs=10, price=0.5, ranges=ranges, start=start)
+    study = study.model_copy(update={"sign": sign})
     tried = spent(study, lambda values: scores[values[NAME]], lambda values: works[values[NAME]])
     return Counter(values[NAME] for values in tried)
 
 
-def test_the_better_candidate_gets_more_trials_and_none_is_dropped():
-    trials = portfolio({"a": 50, "b": 70, "c": 60}, dict.fromkeys("abc", 1))
+@pytest.mark.parametrize(("scores", "sign"), [((50, 70, 60), 1), ((0.7, 0.5, 0.6), -1)])
+def test_the_better_candidate_gets_more_trials_and_none_is_dropped(scores, sign):
+    trials = portfolio(dict(zip("abc", scores, strict=True)), dict.fromkeys("abc", 1), sign)
     assert trials["b"] > 2 * trials["c"] > 2 * trials["a"] > 6
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import optuna
-from optuna.storages import JournalStorage
+from optuna.storages import BaseStorage, JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial
+from pydantic import Field
 
 from hgss_tune.errors import InputError
 from hgss_tune.settings import Value
@@ -19,6 +20,7 @@ from hgss_tune.storage.runs.record import Stored, Study, StudyKey
 State = Literal["complete", "pruned", "diverged", "out_of_memory", "failed", "interrupted"]
 
 # A trial's two user attributes. Each is one journal line, so it is there whole or not at all.
+# They alone are read: Optuna's own state has no word for the ways in which a trial fails.
 SETUP, OUTCOME = "setup", "outcome"
 
 
@@ -45,6 +47,13 @@ class Trial(Stored):
     gpu_share: float = 0.0
     worker: str = ""
     error: str = ""
+    sign: Literal[1, -1] = Field(default=1, exclude=True)
+    """Its study's."""
+
+    @property
+    def merit(self) -> float | None:
+        """What trials are compared by: higher is better, whatever the metric."""
+        return None if self.value is None else self.sign * self.value
 
 
 def spent(trials: Sequence[Trial]) -> list[Trial]:
@@ -54,7 +63,7 @@ def spent(trials: Sequence[Trial]) -> list[Trial]:
 
 def ranked(trials: Sequence[Trial]) -> list[Trial]:
     """Those with a score, best first; of equals, the earlier one."""
-    scored = [(-trial.value, trial.number, trial) for trial in trials if trial.value is not None]
+    scored = [(-trial.merit, trial.number, trial) for trial in trials if trial.merit is not None]
     return [trial for _, _, trial in sorted(scored)]
 
 
@@ -63,9 +72,10 @@ def best_score(trials: Sequence[Trial]) -> float | None:
 
 
 def near_best(trials: Sequence[Trial], share: float) -> list[Trial]:
-    """Those that reach this share of the best score, best first."""
-    least = share * (best_score(trials) or 0)
-    return [trial for trial in ranked(trials) if (trial.value or 0) >= least]
+    """Best first, those that reach this share of the best score, or whose loss it is a share of."""
+    merits = [(trial, trial.merit or 0) for trial in ranked(trials)]
+    best = merits[0][1] if merits else 0
+    return [trial for trial, merit in merits if merit >= share * best or share * merit >= best]
 
 
 def recorded(trials: Sequence[FrozenTrial], study: Study) -> list[Trial]:
@@ -73,6 +83,7 @@ def recorded(trials: Sequence[FrozenTrial], study: Study) -> list[Trial]:
     return [
         Trial(
             number=trial.number,
+            sign=study.sign,
             **trial.user_attrs[SETUP],
             **({} if trial.number in void else trial.user_attrs.get(OUTCOME, {})),
         )
@@ -89,6 +100,21 @@ def read_trials(folder: RunFolder, studies: Sequence[Study]) -> dict[StudyKey, l
         for name in optuna.get_all_study_names(storage):
             found[name] = storage.get_all_trials(storage.get_study_id_from_name(name), False)
     return {study.key: recorded(found.get(study.key.name, []), study) for study in studies}
+
+
+def open_study(storage: BaseStorage, name: str, sign: Literal[1, -1]) -> optuna.Study:
+    """It is made if it is new, without the announcement that Optuna would log."""
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        return optuna.create_study(
+            storage=storage,
+            study_name=name,
+            direction="maximize" if sign > 0 else "minimize",
+            load_if_exists=True,
+        )
+    finally:
+        optuna.logging.set_verbosity(verbosity)
 
 
 class Journal(JournalFileBackend):

@@ -105,6 +105,8 @@ class Study(Stored):
     """With `asked_ranges`, what the user said: it tells a new request from a new default."""
     joined: bool = False
     """Whether it was added to a run that already had studies."""
+    sign: Literal[1, -1] = 1
+    """1 where a higher score is better, and -1 where a lower one is."""
     price: float = 0.0
     """Points that twice the work of an epoch must gain. At 0, the search ignores its cost."""
     widenings: tuple[Widening, ...] = ()
