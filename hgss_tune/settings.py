@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Mapping
 from enum import StrEnum
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -12,8 +12,6 @@ Inputs = Literal["features", "summary", "both"]
 INPUTS, WIDTH = "train.inputs", "backbone.hidden"
 WARMUP = "method.warmup_epochs"
 PYG_WIDTH = "backbone.hidden_channels"
-RETIRED = "method.warmup_end"
-"""No method has it, but stored configurations do."""
 
 
 def width_in(keys: Container[str]) -> str:
@@ -34,9 +32,6 @@ class Settings(BaseModel):
     """Each field states a setting's type, bounds, default and one line of help."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    formerly: ClassVar[Mapping[str, Value]] = {}
-    """Settings added after a release, each with the value that gives the earlier behaviour."""
 
 
 class Fidelity(StrEnum):
@@ -69,5 +64,3 @@ class TrainSettings(Settings):
     inputs: Inputs = Field(
         "features", description="summary: 25 label-free columns, such as the degrees nearby"
     )
-
-    formerly = {"class_weight": "none", "inputs": "features"}

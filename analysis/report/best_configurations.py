@@ -5,9 +5,7 @@ from pathlib import Path
 
 from analysis.selection.replay import Replay
 from analysis.statistics.results import StudyResult
-from hgss_tune.estimators.config import as_stored
 from hgss_tune.files import write_text
-from hgss_tune.plugins import registry
 from hgss_tune.spaces.scopes import settled
 
 
@@ -18,7 +16,6 @@ def write_best(results: list[StudyResult], out: Path) -> None:
             continue
         key = result.study.key
         backbone, values = settled(key.backbone, result.choice.values)
-        known = not registry.unknown({backbone, key.method})
         replay = Replay(
             dataset=key.dataset,
             fingerprint=result.dataset.fingerprint,
@@ -31,7 +28,7 @@ def write_best(results: list[StudyResult], out: Path) -> None:
             plugins=tuple(
                 os.path.relpath(result.folder.plugins / name, out) for name in result.run.plugins
             ),
-            settings=as_stored(backbone, key.method, values) if known else values,
+            settings=values,
         )
         path = out / f"{key.name}.toml"
         write_text(path, replay.to_toml())

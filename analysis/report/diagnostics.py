@@ -9,11 +9,9 @@ from analysis.report.formats.text import ABSENT, counted, setting_text
 from analysis.statistics.cells import GROUPS, Benchmark, Cell
 from analysis.statistics.comparisons import controls
 from analysis.statistics.results import FinalRun
-from hgss_tune.estimators.config import former_values
 from hgss_tune.grouping import grouped
 from hgss_tune.settings import shared_values
 from hgss_tune.spaces.ranges import Choices, Range
-from hgss_tune.spaces.scopes import plain
 from hgss_tune.storage.runs.finals import RerunResult
 from hgss_tune.storage.runs.journal import spent
 from hgss_tune.storage.runs.record import Study
@@ -83,7 +81,7 @@ def unequal_ranges(benchmark: Benchmark) -> Iterator[Remark]:
 
 
 def range_text(study: Study, key: str) -> str:
-    value = study.start.get(key, former_values().get(plain(key)))
+    value = study.start.get(key)
     if value is None:
         return ABSENT
     allowed: Range = study.ranges.get(key, Choices(choices=(value,)))

@@ -15,10 +15,11 @@ from hgss_tune.methods import METHODS
 from hgss_tune.methods.base import Method
 from hgss_tune.plugins import registry
 from hgss_tune.spaces.scopes import settled
+from hgss_tune.storage import migrations
 from hgss_tune.storage.runs.final_store import FinalStore
 from hgss_tune.storage.runs.finals import Blend, Candidate, Choice, Ensemble, Rerun, RerunResult
 from hgss_tune.storage.runs.folder import RunFolder
-from hgss_tune.storage.runs.journal import Trial
+from hgss_tune.storage.runs.journal import Trial, ranked
 from hgss_tune.storage.runs.record import RunRecord, Study, StudyKey
 from hgss_tune.tasks.metrics import metric_named
 from hgss_tune.tuning import auto
@@ -57,7 +58,8 @@ class StudyFinals:
         seeds = finalists.fresh_seeds(self._run.seed, len(entered))
         split = self.study.key.tuning_split
         self._selection = [(own, [own.rerun(split, seed) for seed in seeds]) for own in entered]
-        self.pool, self._draws = pool, _draws(self._run, self.study, self._seeds)
+        self.pool, self.choice = pool, None
+        self._draws = _draws(self._run, self.study, self._seeds)
 
     @property
     def total(self) -> int:
@@ -91,7 +93,7 @@ class StudyFinals:
         if all(self.choice.values.get(key) == value for key, value in self._control):
             return self.final_reruns()
         reruns = [own.model_copy(update={"control": self._control}) for own in self.choice.finals]
-        # Format 1 has no controls. One of today's rule would not show what the penalty did.
+        # Beside runs of the old rule, a new control would not show what the penalty did.
         return [] if self.store.old_warmup_rule and self._without_result(reruns) else reruns
 
     def sweep_reruns(self) -> list[Rerun]:
@@ -207,14 +209,24 @@ def planned(
     for study in run.studies:
         store = FinalStore(folder, run, study, trials[study.key], spare)
         found[study.key] = StudyFinals(store, run, trials[study.key], seeds, ensemble)
-    for pool in finalists.pools(run, trials):
-        members = [found[study.key] for study in pool]
-        for member, own in zip(members, finalists.finalists(run, pool, trials), strict=True):
-            member.enter(members, own)
     tables = grouped(found.values(), lambda own: (own.study.key.place, own.study.key.shift))
-    for studies in tables.values():
+    for studies in (own for own in tables.values() if not _stands_as_stored(own)):
+        for pool in finalists.pools([own.study for own in studies], trials):
+            members = [found[study.key] for study in pool]
+            for member, own in zip(members, finalists.finalists(pool, trials), strict=True):
+                member.enter(members, own)
         _keep_to_one_rule(studies)
     return list(found.values())
+
+
+def _stands_as_stored(studies: Sequence[StudyFinals]) -> bool:
+    """Choices that were made apart stay, for as long as nothing has to be trained beside them."""
+    if not all(own.study.chose_alone for own in studies):
+        return False
+    for own in (own for own in studies if ranked(own.trials)):
+        best = ranked(own.trials)[: migrations.OWN_FINALISTS]
+        own.enter([own], [Finalist(trial.number) for trial in best])
+    return not any(own.lacking() for own in studies)
 
 
 def _keep_to_one_rule(studies: Sequence[StudyFinals]) -> None:

@@ -15,7 +15,7 @@ from hgss_tune.settings import shared_values
 from hgss_tune.spaces.scopes import NAME
 from hgss_tune.storage.runs.finals import Candidate, Changes, Rerun
 from hgss_tune.storage.runs.journal import Trial, near_best, ranked
-from hgss_tune.storage.runs.record import RunRecord, Study, StudyKey, derived_seed
+from hgss_tune.storage.runs.record import Study, StudyKey, derived_seed
 from hgss_tune.tasks.metrics import Metric
 from hgss_tune.tuning import auto
 
@@ -37,22 +37,21 @@ class Finalist(NamedTuple):
         return Rerun(trial=self.trial, shared=self.shared, split=split, seed=seed)
 
 
-def pools(run: RunRecord, trials: Mapping[StudyKey, Sequence[Trial]]) -> list[list[Study]]:
+def pools(
+    studies: Sequence[Study], trials: Mapping[StudyKey, Sequence[Trial]]
+) -> list[list[Study]]:
     """Studies that share their finalists. One without a score is in none."""
-    scored = [study for study in run.studies if ranked(trials[study.key])]
-    if run.selection != "shared-finalists":
-        return [[study] for study in scored]
+    scored = [study for study in studies if ranked(trials[study.key])]
     anyone = {"method": "", "variant": ""}
     return list(grouped(scored, lambda s: (s.key.model_copy(update=anyone), s.lineup)).values())
 
 
 def finalists(
-    run: RunRecord, pool: Sequence[Study], trials: Mapping[StudyKey, Sequence[Trial]]
+    pool: Sequence[Study], trials: Mapping[StudyKey, Sequence[Trial]]
 ) -> list[list[Finalist]]:
     """For each study. Finalist i has the same backbone and optimiser settings in all of them."""
     count = _FINALISTS_PER_STUDY.get(len(pool), 1)
-    share = _HOPEFUL if run.selection == "shared-finalists" else 0
-    best = [near_best(trials[study.key], share)[:count] for study in pool]
+    best = [near_best(trials[study.key], _HOPEFUL)[:count] for study in pool]
     rows: dict[Hashable, list[Finalist]] = {}
     for place in range(count):
         for lender, own in zip(pool, best, strict=True):

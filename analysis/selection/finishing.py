@@ -43,7 +43,10 @@ class RerunSource:
     def __init__(self, studies: Sequence[StudyFinals]) -> None:
         self._lines = [_Line(finals, finals.missing()) for finals in studies]
         self._jobs: dict[Job, tuple[_Line, Rerun]] = {}
-        starts = {line.label: Start(line.done, line.finals.total) for line in self._lines}
+        starts = {
+            line.label: Start(line.done, line.finals.total, sign=line.finals.study.sign)
+            for line in self._lines
+        }
         self.progress = Progress(starts, "re-runs")
 
     def waiting(self) -> list[str]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from hgss_tune.errors import unknown
 from hgss_tune.options import MOST_SEED
 from hgss_tune.plugins import registry
+from hgss_tune.storage import migrations
 from hgss_tune.toml_files import read_toml, validated
 
 
@@ -35,7 +36,7 @@ class Replay(BaseModel):
 
 
 def shipped_configurations() -> dict[str, Path]:
-    """What this project's saved studies chose. A name always keeps its settings."""
+    """What this project's saved studies chose."""
     folder = Path(__file__).with_name("chosen")
     paths = sorted(folder.rglob("*.toml"))
     return {path.relative_to(folder).with_suffix("").as_posix(): path for path in paths}
@@ -54,4 +55,5 @@ def make_replay(config: Path | None, flags: dict[str, Any]) -> Replay:
     given = {key: value for key, value in flags.items() if value is not None}
     if "dataset" in given:  # the file's graph and metric no longer apply
         given = {"fingerprint": None, "metric": None} | given
-    return validated(Replay, saved.model_dump() | given, "The flags")
+    settings = migrations.configuration(saved.method.partition("@")[0], saved.settings)
+    return validated(Replay, saved.model_dump() | {"settings": settings} | given, "The flags")

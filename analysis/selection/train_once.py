@@ -8,12 +8,12 @@ import torch
 from analysis.selection.replay import Replay
 from hgss_tune.datasets.holdout import Holdout
 from hgss_tune.errors import InputError, RunError, say
-from hgss_tune.estimators.config import RunConfig, as_stored
+from hgss_tune.estimators.config import RunConfig
 from hgss_tune.execution.hardware import Resources, local_hardware
 from hgss_tune.execution.jobs import Job, TaskKey
 from hgss_tune.execution.packing import threads_alone
 from hgss_tune.execution.trainer import Trainer
-from hgss_tune.settings import RETIRED, WARMUP
+from hgss_tune.settings import WARMUP
 from hgss_tune.spaces import builtin, overrides
 from hgss_tune.spaces.overrides import Override
 from hgss_tune.spaces.scopes import AUTO
@@ -86,12 +86,12 @@ def _config(replay: Replay, presets: builtin.Presets, user_overrides: list[Overr
     )
     if backbone == AUTO:
         raise InputError("Only a search can choose a backbone. Name one in place of auto.")
-    saved = [own for own in overrides.from_table(replay.settings, "--config") if own.key != RETIRED]
+    saved = overrides.from_table(replay.settings, "--config")
     overrides.refuse_unused([*saved, *user_overrides], [(backbone, method)])
     values = builtin.default_values(backbone, method, presets)
     epochs = replay.epochs or presets.epochs
     if int(values.get(WARMUP, 0)) >= epochs:  # a default must leave the penalty some epochs
         values[WARMUP] = max(epochs // 2, 1)
-    values |= as_stored(backbone, method, overrides.resolve_values(saved, backbone, method))
+    values |= overrides.resolve_values(saved, backbone, method)
     values |= overrides.resolve_values(user_overrides, backbone, method)
     return RunConfig.resolve(backbone, method, values, epochs)

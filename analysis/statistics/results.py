@@ -40,6 +40,7 @@ class StudyResult:
     """The blends' scores."""
     old_warmup_rule: bool = False
     """Whether these runs were trained under it."""
+    chose_alone: bool = False
 
     @property
     def dataset(self) -> DatasetRecord:

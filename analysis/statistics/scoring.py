@@ -67,6 +67,7 @@ def scored(run: RunRecord, studies: list[StudyFinals]) -> list[StudyResult]:
             blends,
             [blend_run(store, blend) for blend in blends],
             store.old_warmup_rule,
+            chose_alone=finals.study.chose_alone and len(finals.pool) == 1,
         )
 
     return list(map(study_result, studies))

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from hgss_tune.errors import InputError, unknown
-from hgss_tune.estimators.registry import ALL_BACKBONES, backbone_named
-from hgss_tune.methods import METHODS, method_named
-from hgss_tune.settings import RETIRED, OptimSettings, Settings, TrainSettings, Value
+from hgss_tune.estimators.registry import backbone_named
+from hgss_tune.methods import method_named
+from hgss_tune.settings import OptimSettings, Settings, TrainSettings, Value
 
 
 @dataclass(frozen=True)
@@ -57,36 +57,6 @@ def declarations(backbone: str, method: str) -> dict[str, FieldInfo]:
         f"{section}.{name}": declaration
         for section, model in _sections(backbone, method).items()
         for name, declaration in model.model_fields.items()
-    }
-
-
-def as_stored(backbone: str, method: str, values: Mapping[str, Value]) -> dict[str, Value]:
-    """`values`, with the former value of each setting that was added after they were stored.
-
-    A stored section is whole but for such settings. One with other gaps was written by hand, and
-    is left to today's defaults.
-    """
-    completed = {key: value for key, value in values.items() if key != RETIRED}
-    for section, model in _sections(backbone, method).items():
-        absent = [name for name in model.model_fields if f"{section}.{name}" not in values]
-        if all(name in model.formerly for name in absent):
-            completed |= {f"{section}.{name}": model.formerly[name] for name in absent}
-    return completed
-
-
-def former_values() -> dict[str, Value]:
-    """Of all settings that an earlier release did not have, under their dotted names."""
-    models: dict[str, list[type[Settings]]] = {
-        "backbone": [backbone.Settings for backbone in ALL_BACKBONES.values()],
-        "optim": [OptimSettings],
-        "train": [TrainSettings],
-        "method": [method.Settings for method in METHODS.values()],
-    }
-    return {
-        f"{section}.{name}": value
-        for section in models
-        for model in models[section]
-        for name, value in model.formerly.items()
     }
 
 

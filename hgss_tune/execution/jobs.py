@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from hgss_tune.errors import last_line
 from hgss_tune.estimators.base import Weights
-from hgss_tune.estimators.config import RunConfig, as_stored
+from hgss_tune.estimators.config import RunConfig
 from hgss_tune.estimators.training import Epoch, Snapshot
 from hgss_tune.execution.hardware import Hardware
 from hgss_tune.execution.packing import Share
@@ -43,8 +43,7 @@ class Job:
     label: str = ""
 
     def config(self) -> RunConfig:
-        values = as_stored(self.backbone, self.method, self.values)
-        return RunConfig.resolve(self.backbone, self.method, values, self.epochs)
+        return RunConfig.resolve(self.backbone, self.method, self.values, self.epochs)
 
 
 @dataclass

@@ -27,8 +27,6 @@ class HeiSettings(EnvironmentSettings):
         False, description="A yardstick for ρ: use the dataset's own environments in its place"
     )
 
-    formerly = {"given_environments": False}
-
 
 class Hei(Method):
     """Infers environments from neighbour patterns; no environment's own head may do better."""

@@ -9,7 +9,7 @@ import torch
 
 from hgss_tune.errors import InputError, say
 from hgss_tune.estimators.base import Estimator, Weights
-from hgss_tune.estimators.config import RunConfig, as_stored
+from hgss_tune.estimators.config import RunConfig
 from hgss_tune.estimators.process_state import borrowed, seed_generators
 from hgss_tune.estimators.registry import ALL_BACKBONES, estimator_for
 from hgss_tune.graph import Graph, GraphArrays
@@ -141,7 +141,7 @@ class FittedModel:
 def _config(member: Member) -> RunConfig:
     method = member.method if member.needs_method else "erm"
     values = member.settings if member.needs_method else shared_values(member.settings)
-    return RunConfig.resolve(member.backbone, method, as_stored(member.backbone, method, values), 1)
+    return RunConfig.resolve(member.backbone, method, values, 1)
 
 
 def _news_of_labels(backbone: str, estimator: Estimator, name: str) -> str:

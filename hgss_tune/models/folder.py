@@ -16,6 +16,7 @@ from hgss_tune.files import write_bytes, write_text
 from hgss_tune.models import contents
 from hgss_tune.models.fitted import FittedModel
 from hgss_tune.models.record import FORMAT_VERSION, ModelRecord
+from hgss_tune.storage import migrations
 
 RECORD, PLUGINS = "model.json", "plugins"
 _MEMBERS = "member[0-9]*-*.safetensors"
@@ -121,6 +122,8 @@ def _read_record(folder: Path) -> ModelRecord:
         if version <= FORMAT_VERSION:
             if content.pop("digest") != _digest(content):
                 raise ValueError("it has been changed")
+            for member in content["members"]:
+                member["settings"] = migrations.configuration(member["method"], member["settings"])
             return ModelRecord.model_validate(content)
     except (OSError, ValueError, LookupError, TypeError) as error:
         reason = " ".join(str(error).splitlines()[:2])

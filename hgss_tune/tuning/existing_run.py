@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hgss_tune.errors import InputError
-from hgss_tune.estimators.config import former_values
 from hgss_tune.options import Request
-from hgss_tune.settings import Value, of_method, shared_values
+from hgss_tune.settings import of_method, shared_values
 from hgss_tune.spaces import overrides
 from hgss_tune.spaces.overrides import Override
 from hgss_tune.spaces.scopes import AUTO, NAME, plain
 from hgss_tune.storage.runs.record import RunRecord, Study, StudyKey
+from hgss_tune.tasks.metrics import metric_named
 from hgss_tune.tuning import auto
 from hgss_tune.tuning.plan import clipped
 from hgss_tune.tuning.request import dataset_names
@@ -82,8 +82,12 @@ class Inheritance:
                     epochs = siblings[0].model_dump(include={"epochs", "asked_epochs"})
                     study = study.model_copy(update=epochs)
                 if request.metric is None:
-                    metric = {"metric": self.run.datasets[name].metric}
-                    datasets[name] = datasets[name].model_copy(update=metric)
+                    then = metric_named(self.run.datasets[name].metric)
+                    price = (
+                        study.price * then.point / metric_named(asked.datasets[name].metric).point
+                    )
+                    study = study.model_copy(update={"sign": then.sign, "price": price})
+                    datasets[name] = datasets[name].model_copy(update={"metric": then.name})
             studies.append(study)
         return asked.model_copy(update={"studies": tuple(studies), "datasets": datasets})
 
@@ -146,7 +150,7 @@ def resumed(stored: RunRecord, new: Study, raise_only: bool) -> Study | None:
 
 
 def aligned(others: Sequence[Study], new: Study, own_budget: bool) -> Study:
-    """A study that joins a run takes its siblings' budget, epochs, rule and shared ranges."""
+    """A study that joins a run takes its siblings' budget, epochs, price and shared ranges."""
     new = new.model_copy(update={"joined": bool(others)})
     siblings = [old for old in others if old.key.dataset == new.key.dataset]
     if not siblings:
@@ -157,12 +161,13 @@ def aligned(others: Sequence[Study], new: Study, own_budget: bool) -> Study:
             new = auto.with_parts(new, common)
     ranges, start = dict(new.ranges), dict(new.start)
     for old in reversed(siblings):
-        for key, former in _added_since(old, new).items():
-            start[key] = former
-            ranges.pop(key, None)
         # Not the candidates of `auto`: this study has no ranges for others than its own.
-        shared = _shared_keys(old, new) & old.ranges.keys() - {NAME}
-        ranges |= {key: old.ranges[key] for key in sorted(shared)}
+        for key in sorted(_shared_keys(old, new) - {NAME}):
+            if key in old.ranges:
+                ranges[key] = old.ranges[key]
+            else:
+                start[key] = old.start[key]
+                ranges.pop(key, None)
     taken = {
         "trials": new.trials if own_budget else max(old.trials for old in siblings),
         "epochs": siblings[0].epochs,
@@ -171,17 +176,6 @@ def aligned(others: Sequence[Study], new: Study, own_budget: bool) -> Study:
         "start": clipped(start, ranges),
     }
     return new.model_copy(update=taken)
-
-
-def _added_since(old: Study, new: Study) -> dict[str, Value]:
-    """The shared settings that `old` is older than, with the values that it runs under."""
-    if old.key.backbone != new.key.backbone:
-        return {}
-    unasked = (key for key in new.start if key not in old.start and key not in new.asked_ranges)
-    former = shared_values(former_values())
-    return {
-        key: former[plain(key)] for key in unasked if plain(key) in former and old.concerns(key)
-    }
 
 
 def _shared_keys(one: Study, other: Study) -> set[str]:

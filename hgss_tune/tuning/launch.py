@@ -78,7 +78,7 @@ class Search:
         if not self.folder.exists():
             if self.folder.journal_file.exists():
                 raise InputError(f"{self.folder.path} has a journal but no run.json. Use --out.")
-            return RunRecord(**self.asked.part(RunOptions), selection="shared-finalists")
+            return RunRecord(**self.asked.part(RunOptions))
         stored = self.folder.read()
         if self.request.widen:
             trials = read_trials(self.folder, stored.studies)

@@ -12,6 +12,7 @@ from hgss_tune.spaces import builtin
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.spaces.scopes import AUTO, unscoped
 from hgss_tune.storage.runs.record import DatasetRecord, Study
+from hgss_tune.tasks.metrics import metric_named
 from hgss_tune.tuning import auto, cost
 from hgss_tune.tuning.suitability import check_environments, check_pair, obstacle
 
@@ -38,8 +39,10 @@ def new_studies(
         for split in range(splits):
             known = dataset.supervision(split, key.shift, request.metric)
             on_split = key.model_copy(update={"tuning_split": split})
-            price = cost.price_for(len(known.val_nodes))
-            studies.append(study.model_copy(update={"key": on_split, "price": price}))
+            metric = metric_named(known.metric)
+            price = cost.price_for(len(known.val_nodes)) * metric.point
+            own = {"key": on_split, "price": price, "sign": metric.sign}
+            studies.append(study.model_copy(update=own))
     for name, shift in dict.fromkeys((item.key.dataset, item.key.shift) for item in requested):
         _warn_of_final_splits(datasets[name], shift, request)
     return studies

@@ -47,7 +47,7 @@ class CostAwareSampler(BaseSampler):
         over = {t.number for t in earlier if t.state.is_finished() or OUTCOME in t.user_attrs}
         for trial in recorded(earlier, study):
             if trial.state == "interrupted" and trial.number in over:
-                # Format 1 or --widen left it so, and its settings need a new number.
+                # Optuna has closed it, as after --widen, so its settings need a new number.
                 self._first.append(self._allowed(trial.values))
             else:
                 self._enter(trial)
@@ -134,7 +134,7 @@ class CostAwareSampler(BaseSampler):
         return self._draws[key]
 
     def _allowed(self, values: Values) -> Values:
-        """An earlier trial's may have a setting that is gone, or lie outside a narrowed range."""
+        """An earlier trial's may lie outside a narrowed range."""
         part = self._parts[values.get(NAME)]
         searched = {key: value for key, value in values.items() if key in part.ranges}
         return of_trial(part.start | clipped(searched, part.ranges), values.get(NAME))

@@ -57,8 +57,6 @@ def _sharing(setting: str, own: Study, new: Study, studies: Sequence[Study]) -> 
 
 
 def _with_range(study: Study, setting: str, allowed: Range, trials: int) -> Study:
-    if setting not in study.start:
-        raise InputError(f"{study.key} is older than {setting}. Start another run with --out.")
     before = study.ranges.get(setting) or Choices(choices=(study.start[setting],))
     gaps = isinstance(before, Interval) and isinstance(allowed, Choices) and before.size > 1
     if gaps or not all(map(allowed.contains, before.corners())):

@@ -109,7 +109,6 @@ def study_result(
     run = RunRecord(
         seed=0,
         protocol=protocol,
-        selection="shared-finalists",
         datasets={name: dataset},
         studies=(study,),
         launches=(launch,),

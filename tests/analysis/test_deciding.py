@@ -109,7 +109,8 @@ def test_where_lower_is_better_every_step_follows_that(tmp_path):
     flags = {"metric": "log-loss", "study": study, "set": rates, "out": tmp_path / "run"}
     run = search(graph, method="erm", **TINY | {"trials": 6, "epochs": 15}, **flags)
     results = run.summarize(ensemble=True)
-    full = results.scores.query("group == 'full'").fillna("").set_index("variant")["mean"]
+    full = results.scores.query("group == 'full'").set_index("variant")["mean"]
+    full.index = full.index.fillna("")
     assert max(full[""], full["ensemble"]) < 0.8 and full["idle"] > 1
     (idle,) = results.comparisons.itertuples()
     assert idle.verdict == "worse"

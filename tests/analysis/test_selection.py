@@ -32,7 +32,7 @@ def study(method, backbone="mlp", widths=WIDTHS, **start):
 
 
 def plan(folder, *studies, **record):
-    record = {"selection": "shared-finalists", "seed": 0, "protocol": "shared"} | record
+    record = {"seed": 0, "protocol": "shared"} | record
     run = RunRecord(datasets={"g": DATASET}, studies=tuple(own for own, _ in studies), **record)
     return planned(RunFolder(folder), run, {own.key: trials for own, trials in studies}, seeds=5)
 
@@ -86,16 +86,10 @@ def test_a_lent_setting_stays_within_the_takers_range(tmp_path):
     assert {width for width, *_ in to_run(hei, WIDTH)} == {16, 32}
 
 
-def test_under_the_rule_of_format_1_each_study_has_its_own(tmp_path):
-    for finals in plan(tmp_path, study("erm"), study("hei"), selection="own-finalists"):
-        assert [(r.trial, r.shared) for r in finals.missing()[::3]] == [(1, ()), (4, ()), (3, ())]
-
-
-@pytest.mark.parametrize(("rule", "count"), [("shared-finalists", 1), ("own-finalists", 2)])
-def test_a_trial_far_behind_is_no_finalist(tmp_path, rule, count):
+def test_a_trial_far_behind_is_no_finalist(tmp_path):
     erm, trials = study("erm")
-    (finals,) = plan(tmp_path, (erm, trials[:2]), selection=rule)
-    assert len({rerun.trial for rerun in finals.missing()}) == count
+    (finals,) = plan(tmp_path, (erm, trials[:2]))
+    assert len({rerun.trial for rerun in finals.missing()}) == 1
 
 
 def test_a_control_and_a_sweep_each_change_one_setting_of_the_choice(tmp_path):

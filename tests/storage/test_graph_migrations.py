@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from hgss_tune.datasets import prepare
-from hgss_tune.storage.graphs import imports, migrations
+from hgss_tune.storage import migrations
+from hgss_tune.storage.graphs import imports
 from hgss_tune.storage.graphs.library import open_dataset, open_for_run, reopen_dataset
 from hgss_tune.tasks.splits import SHARES, Part, random_splits, stratified_splits
 from tests.commands import call

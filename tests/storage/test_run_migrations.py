@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from hgss_tune.api import open_run, search
+from hgss_tune.settings import shared_values
+from hgss_tune.storage.runs.folder import RunFolder
 from tests.commands import call
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -73,7 +75,9 @@ def test_its_search_goes_on_under_todays_rule(run, version):
     )
     assert len(new) == 11 and new.epochs.max() <= study["epochs"]
     assert new["method.warmup_epochs"].max() <= study["epochs"] / 2
-    assert version == 1 or new["method.warmup_end"].isna().all()
+    if version == 2:
+        old = after.query("method == 'hei' and number < 3")
+        assert new["method.warmup_end"].isna().all() and set(old["method.warmup_end"]) == {"reset"}
 
 
 def test_a_configuration_that_it_chose_still_trains(run, version, tmp_path):
@@ -81,3 +85,19 @@ def test_a_configuration_that_it_chose_still_trains(run, version, tmp_path):
     end = ("divide", "reset")[version - 1]
     config.write_text(f'method = "hei@mlp"\nepochs = 3\n[settings]\n"method.warmup_end" = "{end}"')
     assert json.loads(call("train", "--config", config, "--json").stdout)["epochs"] == 3
+
+
+def test_its_choices_stand_until_something_is_trained_beside_them(run, version):
+    def remarks(seeds):
+        return (run.summarize(seeds=seeds).path / "appendix.md").read_text(encoding="utf-8")
+
+    assert ("own finalists" in remarks(2)) == (version == 1)
+    assert "own finalists" not in remarks(3)
+    assert "own finalists" not in remarks(2)
+
+
+def test_a_method_that_joins_it_searches_what_the_others_do(run, version):
+    search(method="vrex", out=run)
+    studies = RunFolder(run.path).read().studies
+    shared = [(shared_values(own.start), shared_values(own.ranges)) for own in studies]
+    assert shared == [shared[0]] * 3 and shared[0][0]["train.inputs"] == "features"

@@ -4,6 +4,7 @@ import csv
 import json
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 
 import pytest
 from optuna.storages import InMemoryStorage
@@ -176,7 +177,10 @@ def test_a_run_from_before_trees_inputs_and_prices_resumes_and_is_joined_on_its_
         search(method="erm", trials=2, **same)
     record = json.loads((out / "run.json").read_text())
     [old] = record["studies"]
-    del old["price"], old["start"]["mlp/train.inputs"], old["start"]["gcn/train.inputs"]
+    for table, name in product(("start", "ranges"), ("mlp", "gcn")):
+        del old[table][f"{name}/train.inputs"]
+    del old["price"]
+    record["format_version"] = 1
     (out / "run.json").write_text(json.dumps(record))
 
     assert len(search(method="erm", trials=3, **same).trials) == 3

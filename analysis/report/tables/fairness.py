@@ -103,7 +103,7 @@ def _why_apart(studies: Sequence[StudyResult]) -> str | None:
         return "They are in different runs"
     if len({result.study.lineup for result in studies}) > 1:
         return "They have different candidates"
-    return "The run began under that rule" if studies[0].run.selection == "own-finalists" else None
+    return "The run began under that rule" if any(own.chose_alone for own in studies) else None
 
 
 def versions_table(results: Sequence[StudyResult]) -> Table:
@@ -112,7 +112,7 @@ def versions_table(results: Sequence[StudyResult]) -> Table:
     rows = dict.fromkeys(
         (
             path.name,
-            f"{run.protocol}, seed {run.seed}, {run.selection.replace('-', ' ')}",
+            f"{run.protocol}, seed {run.seed}",
             f"{launch.device}: {launch.hardware}",
             ", ".join(f"{name} {version}" for name, version in launch.versions.items()),
         )

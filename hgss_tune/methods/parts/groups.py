@@ -19,8 +19,6 @@ class GroupSettings(Settings):
         "random", description="given: those that the dataset names, however many they are"
     )
 
-    formerly = {"environments": "random"}
-
 
 def members(settings: GroupSettings, data: Batch) -> Tensor:
     """A (K, training nodes) matrix that marks them."""

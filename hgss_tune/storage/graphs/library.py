@@ -10,7 +10,8 @@ from hgss_tune.datasets.dataset import Dataset
 from hgss_tune.datasets.prepare import prepare
 from hgss_tune.errors import InputError, say, unknown
 from hgss_tune.ingest.npz import read_npz
-from hgss_tune.storage.graphs import migrations, names
+from hgss_tune.storage import migrations
+from hgss_tune.storage.graphs import names
 from hgss_tune.tasks.metrics import ACCURACY
 
 

@@ -13,7 +13,7 @@ from hgss_tune.datasets.dataset import Dataset
 from hgss_tune.errors import say
 from hgss_tune.ingest.columns import Column, Headings
 from hgss_tune.ingest.raw_graph import RawGraph
-from hgss_tune.storage.graphs import migrations
+from hgss_tune.storage import migrations
 from hgss_tune.tasks.metrics import ACCURACY
 
 IMPORT_NAME = re.compile(r"[^\W_][\w.-]{0,59}")

@@ -9,7 +9,8 @@ from typing import Self
 from hgss_tune.datasets import cache
 from hgss_tune.datasets.catalogue import CATALOGUE
 from hgss_tune.errors import RunError, listed
-from hgss_tune.storage.graphs import migrations, names
+from hgss_tune.storage import migrations
+from hgss_tune.storage.graphs import names
 from hgss_tune.storage.graphs.library import dataset_name, is_path, open_dataset
 
 

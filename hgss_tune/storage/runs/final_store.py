@@ -14,6 +14,7 @@ from hgss_tune.estimators.base import Weights
 from hgss_tune.estimators.training import Snapshot
 from hgss_tune.files import replacing, write_bytes, write_text
 from hgss_tune.settings import Value
+from hgss_tune.storage import migrations
 from hgss_tune.storage.runs.finals import (
     Choice,
     Ensemble,
@@ -24,8 +25,7 @@ from hgss_tune.storage.runs.finals import (
 )
 from hgss_tune.storage.runs.folder import RunFolder
 from hgss_tune.storage.runs.journal import Trial
-from hgss_tune.storage.runs.migrations import ANEW, trained_anew
-from hgss_tune.storage.runs.record import EPOCHS, RunRecord, Stored, Study
+from hgss_tune.storage.runs.record import RunRecord, Stored, Study
 
 Record = TypeVar("Record", bound=Stored)
 
@@ -50,7 +50,7 @@ class FinalStore:
         self._failed: dict[str, RerunResult] = {}
         self.old_warmup_rule = study.old_warmup_rule
         """Whether its re-runs were trained under that rule. No other may then be added."""
-        if any((place / ANEW).exists() for place in self._places):
+        if any((place / migrations.ANEW).exists() for place in self._places):
             self.start_anew()
 
     @property
@@ -60,19 +60,21 @@ class FinalStore:
     def start_anew(self) -> None:
         """Leave the re-runs of the old warm-up rule where they are, and use none of them."""
         if self.old_warmup_rule:
-            self._places, self.old_warmup_rule = [place / ANEW for place in self._places], False
+            self._places = [place / migrations.ANEW for place in self._places]
+            self.old_warmup_rule = False
 
     def values(self, rerun: Rerun) -> dict[str, Value]:
         values = self._trials[rerun.trial].values
         if self.study.old_warmup_rule and not self.old_warmup_rule:
-            values = trained_anew(values, self.study.epochs)
+            values = migrations.trained_anew(values, self.study.epochs)
         return rerun.applied_to(values)
 
     def choice(self) -> Choice | None:
         for choice in filter(None, (_read(p / "choice.json", Choice) for p in self._places)):
             chosen = Rerun(trial=choice.trial, split=0, seed=0, shared=choice.candidates[0].shared)
-            if choice.trial in self._trials and choice.values == self.values(chosen):
-                return choice
+            values = migrations.configuration(self.key.method, choice.values)
+            if choice.trial in self._trials and values == self.values(chosen):
+                return choice.model_copy(update={"values": values})
         return None
 
     def result(self, rerun: Rerun) -> RerunResult | None:
@@ -146,7 +148,7 @@ class FinalStore:
             write_bytes(
                 self._writable / f"{name}{_WEIGHTS}", safetensors.numpy.save(weights.arrays)
             )
-        origin = self._origin(result.rerun, plugins)
+        origin = self._origin(self.values(result.rerun), plugins)
         _write(self._writable / f"{name}{_RESULT}", result.model_copy(update={"origin": origin}))
 
     def save_scores(self, rerun: Rerun, scores: HoldoutScores) -> None:
@@ -165,14 +167,15 @@ class FinalStore:
         return self._writable, None
 
     def _is_current(self, rerun: Rerun, origin: Origin | None) -> bool:
-        if origin is None:  # format 1 made it, so it cannot be of a trial that started later
-            longer = self.study.times_widened(EPOCHS)
-            return self._trials[rerun.trial].format_version == 1 and not longer
-        return origin == self._origin(rerun, origin.plugins)
+        trial = self._trials[rerun.trial]
+        if origin is None:
+            return migrations.needs_no_origin(trial.format_version, self.study)
+        forms = self.values(rerun), rerun.applied_to(trial.as_written)
+        return any(origin == self._origin(values, origin.plugins) for values in forms)
 
-    def _origin(self, rerun: Rerun, plugins: Iterable[str]) -> Origin:
+    def _origin(self, values: dict[str, Value], plugins: Iterable[str]) -> Origin:
         key, data = self.key, self._dataset
-        model = key.method, key.backbone, self.values(rerun), self.study.epochs
+        model = key.method, key.backbone, values, self.study.epochs
         facts = json.dumps([*model, data.fingerprint, key.shift, data.metric], sort_keys=True)
         return Origin(
             digest=hashlib.sha256(facts.encode()).hexdigest(),

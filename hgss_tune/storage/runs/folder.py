@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from hgss_tune.errors import InputError
 from hgss_tune.files import lock_trouble, write_text
-from hgss_tune.storage.runs.migrations import migrated
+from hgss_tune.storage import migrations
 from hgss_tune.storage.runs.record import FORMAT_VERSION, RunRecord
 
 RUNS = Path("runs")
@@ -72,7 +72,7 @@ class RunFolder:
             content = json.loads(self.record_file.read_bytes())
             version = content["format_version"]
             if version <= FORMAT_VERSION:
-                return migrated(RunRecord.model_validate(content))
+                return migrations.run_record(content)
         except (ValueError, LookupError, TypeError) as error:
             raise InputError(f"{self.record_file} is damaged: {error}") from None
         raise InputError(

@@ -14,6 +14,7 @@ from pydantic import Field
 
 from hgss_tune.errors import InputError
 from hgss_tune.settings import Value
+from hgss_tune.storage import migrations
 from hgss_tune.storage.runs.folder import RunFolder
 from hgss_tune.storage.runs.record import Stored, Study, StudyKey
 
@@ -49,6 +50,8 @@ class Trial(Stored):
     error: str = ""
     sign: Literal[1, -1] = Field(default=1, exclude=True)
     """Its study's."""
+    as_written: dict[str, Value] = Field(default={}, exclude=True, repr=False)
+    """`values` as the journal has them, if a migration changed them."""
 
     @property
     def merit(self) -> float | None:
@@ -80,16 +83,15 @@ def near_best(trials: Sequence[Trial], share: float) -> list[Trial]:
 
 def recorded(trials: Sequence[FrozenTrial], study: Study) -> list[Trial]:
     void = {number for widening in study.widenings for number in widening.repeated}
-    return [
-        Trial(
-            number=trial.number,
-            sign=study.sign,
-            **trial.user_attrs[SETUP],
-            **({} if trial.number in void else trial.user_attrs.get(OUTCOME, {})),
-        )
-        for trial in trials
-        if SETUP in trial.user_attrs
-    ]
+    found = []
+    for trial in (trial for trial in trials if SETUP in trial.user_attrs):
+        setup = trial.user_attrs[SETUP]
+        outcome = {} if trial.number in void else trial.user_attrs.get(OUTCOME, {})
+        values = migrations.configuration(study.key.method, setup["values"])
+        written = {} if values == setup["values"] else setup["values"]
+        fields = setup | outcome | {"values": values, "as_written": written}
+        found.append(Trial(number=trial.number, sign=study.sign, **fields))
+    return found
 
 
 def read_trials(folder: RunFolder, studies: Sequence[Study]) -> dict[StudyKey, list[Trial]]:

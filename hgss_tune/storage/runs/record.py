@@ -13,14 +13,12 @@ from hgss_tune.settings import Value
 from hgss_tune.spaces.ranges import Range
 from hgss_tune.spaces.scopes import AUTO, NAME, plain, unscoped
 
-# The default of an added field says what earlier versions meant. migrations.py does the rest.
+# The default of an added field says what earlier versions meant. `migrations` does the rest.
 FORMAT_VERSION = 3
 
 EPOCHS = "epochs"
 ENSEMBLE = "ensemble"
 """The variant that an ensemble's row has."""
-
-Selection = Literal["own-finalists", "shared-finalists"]
 
 
 def file_name(text: str) -> str:
@@ -107,10 +105,12 @@ class Study(Stored):
     sign: Literal[1, -1] = 1
     """1 where a higher score is better, and -1 where a lower one is."""
     price: float = 0.0
-    """Points that twice the work of an epoch must gain. At 0, the search ignores its cost."""
+    """The score that twice the work of an epoch must gain. At 0, the search ignores its cost."""
     widenings: tuple[Widening, ...] = ()
     old_warmup_rule: bool = False
     """Whether it began when a warm-up came on top of the epochs, and could not be the best."""
+    chose_alone: bool = False
+    """Whether it began when methods did not share their finalists."""
 
     def times_widened(self, setting: str) -> int:
         return sum(widening.setting == setting for widening in self.widenings)
@@ -186,8 +186,6 @@ class RunRecord(ReportOptions, RunOptions):
     model_config = ConfigDict(extra="ignore")
 
     format_version: int = FORMAT_VERSION
-    selection: Selection = "own-finalists"
-    """The rule that chooses among trials. A run keeps the one that it began with."""
     datasets: dict[str, DatasetRecord] = {}
     studies: tuple[Study, ...] = ()
     sweeps: tuple[Sweep, ...] = ()

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from hgss_tune.estimators.config import former_values
 from hgss_tune.spreadsheet import Sheet
 from hgss_tune.storage.runs.journal import Trial
 from hgss_tune.storage.runs.record import StudyKey
@@ -12,14 +11,14 @@ _OUTCOME = ("number", "state", "value", "epochs", "seconds")
 
 
 def trial_sheet(trials: Mapping[StudyKey, Sequence[Trial]]) -> Sheet:
-    used = {name for own in trials.values() for trial in own for name in trial.values}
-    added = former_values()  # they go last, as programs may count columns
-    settings = sorted(used, key=lambda name: (name in added, name))
+    settings = sorted(
+        {name for own in trials.values() for t in own for name in t.values | t.as_written}
+    )
     lines = [
         [
             *(getattr(key, name) for name in _STUDY),
             *(getattr(trial, name) for name in _OUTCOME),
-            *map(trial.values.get, settings),
+            *map((trial.values | trial.as_written).get, settings),
         ]
         for key, own in trials.items()
         for trial in own

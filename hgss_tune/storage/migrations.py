@@ -1,24 +1,21 @@
-"""All that is known of how earlier releases drew splits, and of where they stored graphs.
+"""Brings what earlier releases stored to today's form. The stored files are never changed.
 
-They drew a test set for each split. A fingerprint covers the splits, so the same data has another
-one today. Either graph can be made from the other.
-
-They had no data folder, and kept imports in the cache. Those are copied, and the cache is left as
-it is: it may be read-only, or in use.
+docs/storage.md lists the formats, and what each of them changed.
 """
 
 import functools
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hgss_tune.datasets import cache
-from hgss_tune.datasets.prepare import Content
 from hgss_tune.errors import InputError, say
+from hgss_tune.settings import WARMUP, Value
+from hgss_tune.storage.runs.record import EPOCHS, RunRecord, Study
 from hgss_tune.tasks.splits import (
     SHARES,
     Part,
@@ -28,18 +25,91 @@ from hgss_tune.tasks.splits import (
     stratified_splits,
 )
 
+if TYPE_CHECKING:
+    from hgss_tune.datasets.prepare import Content
+
+# Configurations: of trials, choices, `best/*.toml` and the members of a saved model.
+
+_RETIRED = "method.warmup_end"
+# What format 1 did, before these settings existed.
+_ADDED = {"train.class_weight": "none", "train.inputs": "features"}
+_ADDED_TO_METHODS: dict[str, dict[str, Value]] = {
+    "hei": {"method.given_environments": False},
+    "vrex": {"method.environments": "random"},
+    "groupdro": {"method.environments": "random"},
+}
+
+
+def configuration(method: str, stored: Mapping[str, Value]) -> dict[str, Value]:
+    """A study's start may be passed too. One that was written by hand is left with its gaps."""
+    values = _without_retired(stored)
+    for scope in (key.removesuffix("train.patience") for key in stored if "train.patience" in key):
+        if f"{scope}train.feature_norm" in stored and f"{scope}train.inputs" not in stored:
+            added = {scope + key: value for key, value in _ADDED.items()}
+            values = values | added | _ADDED_TO_METHODS.get(method, {}) | values
+    return values
+
+
+def _without_retired(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: own for key, own in table.items() if key != _RETIRED}
+
+
+# Run folders. In formats 1 and 2, a warm-up came on top of the epoch limit, none of its epochs
+# could be the best, and the optimiser was reset after it. In format 1, methods did not share their
+# finalists. The re-runs of both are used for as long as they suffice, and none is added to them.
+
+ANEW = "anew"
+"""In a study's folder under `final/`: the re-runs that replace those of the old warm-up rule."""
+OWN_FINALISTS = 3
+_HAD_NO_WARMUP = ("erm", "renode", "srgnn", "eerm", "flood", "canet", "gdn", "groupdro", "imgagn")
+
+
+def run_record(stored: Mapping[str, Any]) -> RunRecord:
+    run = RunRecord.model_validate(stored)
+    if run.format_version > 2:
+        return run
+    alone = stored.get("selection") != "shared-finalists"
+    return run.model_copy(update={"studies": tuple(_study(own, alone) for own in run.studies)})
+
+
+def trained_anew(values: Mapping[str, Value], epochs: int) -> dict[str, Value]:
+    """A trial's settings under today's warm-up rule."""
+    limited = {WARMUP: min(int(values[WARMUP]), max(epochs // 2, 1))} if WARMUP in values else {}
+    return {**values, **limited}
+
+
+def needs_no_origin(trial_format: int, study: Study) -> bool:
+    """Format 1 did not note what made a re-run. It holds for its own trials, at their epochs."""
+    return trial_format == 1 and not study.times_widened(EPOCHS)
+
+
+def _study(study: Study, chose_alone: bool) -> Study:
+    changes = {
+        "start": configuration(study.key.method, study.start),
+        "ranges": _without_retired(study.ranges),
+        "asked_ranges": _without_retired(study.asked_ranges),
+        "old_warmup_rule": study.key.method not in _HAD_NO_WARMUP,
+        "chose_alone": chose_alone,
+    }
+    return study.model_copy(update=changes)
+
+
+# Graphs. Earlier releases drew a test set for each split. A fingerprint covers the splits, so the
+# same data has another one today, and either graph can be made from the other. They also kept
+# imports in the cache. Those are copied, as the cache may be read-only, or in use.
+
 SUMMARIES = "summaries"
 """A folder of derived files that is no longer read."""
 
 _SEEDED_ENTRIES = ("reed98", "amherst41", "cornell5", "johnshopkins55", "pokec-snap")
 
 
-def former_graphs(fingerprint: str) -> dict[str, Content]:
+def former_graphs(fingerprint: str) -> dict[str, "Content"]:
     """By fingerprint, what earlier releases made of the same data. Given splits never changed."""
     try:
         if not _has_one_test_set(fingerprint):
             return {}
-        content = Content.read(fingerprint)
+        content = _content(fingerprint)
     except InputError:  # it is not stored, or is damaged
         return {}
     if not np.array_equal(content.splits, seeded_splits(content.labels)):
@@ -55,7 +125,7 @@ def is_outdated(entry_name: str, fingerprint: str) -> bool:
 
 def redrawn(fingerprint: str) -> str:
     """With today's splits. It needs no source file, as those may be gone, and the host too."""
-    content = Content.read(fingerprint)
+    content = _content(fingerprint)
     return content._replace(splits=seeded_splits(content.labels)).store()
 
 
@@ -104,6 +174,12 @@ def _copy_import(source: Path, target: Path) -> None:
         order = (present, record) if is_news else (record, present)
         cache.write_record(target, cache.merged(*order))
         cache.write_record(receipt, {})
+
+
+def _content(fingerprint: str) -> "Content":
+    from hgss_tune.datasets.prepare import Content  # SciPy, which `status` can do without
+
+    return Content.read(fingerprint)
 
 
 def _former_splits(labels: np.ndarray) -> Iterator[np.ndarray]:
