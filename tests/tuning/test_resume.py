@@ -90,7 +90,7 @@ def test_a_pyg_graph_and_an_import_are_found_by_their_content(tmp_path):
     assert RunFolder(tmp_path).read().datasets == before
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_released_format_goes_on_as_under_its_own_flags(version, tmp_path):
     one, other = (shutil.copytree(FIXTURES / f"run-format-{version}", tmp_path / n) for n in "ab")
     study = RunFolder(one).read().studies[-1]

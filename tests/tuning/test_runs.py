@@ -48,11 +48,12 @@ def test_scrambled_test_labels_change_no_trial_and_no_choice(tmp_path):
     assert outcomes[0][2] > outcomes[1][2] + 10
 
 
-def test_a_run_of_format_2_has_all_its_re_runs_and_extends(tmp_path):
-    run = shutil.copytree(FIXTURES / "run-format-2", tmp_path / "moved")
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_stored_run_has_all_its_re_runs_and_extends(tmp_path, version):
+    run = shutil.copytree(FIXTURES / f"run-format-{version}", tmp_path / "moved")
     before = finished_trials(run)
     assert "re-runs" not in call("summarize", run).stderr
-    stored = json.loads((FIXTURES / "run-format-2-means.json").read_text())
+    stored = json.loads((FIXTURES / f"run-format-{version}-means.json").read_text())
     assert {row["method"]: float(row["mean"]) for row in results(run / "report")} == stored
     call("search", "--out", run, "--method", "vrex")
     assert finished_trials(run).items() > before.items()
