@@ -224,8 +224,11 @@ def _stands_as_stored(studies: Sequence[StudyFinals]) -> bool:
     if not all(own.study.chose_alone for own in studies):
         return False
     for own in (own for own in studies if ranked(own.trials)):
-        best = ranked(own.trials)[: migrations.OWN_FINALISTS]
-        own.enter([own], [Finalist(trial.number) for trial in best])
+        best = [Finalist(trial.number) for trial in ranked(own.trials)[: migrations.OWN_FINALISTS]]
+        stored = own.store.choice()
+        if not stored or {Finalist(c.trial, c.shared) for c in stored.candidates} != set(best):
+            return False
+        own.enter([own], best)
     return not any(own.lacking() for own in studies)
 
 
