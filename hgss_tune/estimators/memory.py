@@ -2,22 +2,25 @@
 
 A few epochs are traced on two small stand-ins for the graph. The bytes alive after each operation
 grow linearly with the number of nodes, so each is extrapolated and the largest is the peak. No
-backbone or method has to describe itself, a user's own included.
+backbone or method has to describe itself, a user's own included. A graph that is no larger than
+the stand-ins needs only one, of its own size.
 """
 
 import weakref
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._pytree import tree_leaves
 
 from hgss_tune.estimators.config import RunConfig
 from hgss_tune.estimators.process_state import borrowed
 from hgss_tune.estimators.training import Diverged, Training
-from hgss_tune.estimators.work import Tracer
+from hgss_tune.estimators.work import Tracer, tensors_in
 from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges, summary
 from hgss_tune.settings import Inputs
 from hgss_tune.tasks.task import Supervision, Task
@@ -30,16 +33,15 @@ def peak_bytes(arrays: GraphArrays, supervision: Supervision, config: RunConfig)
 
     An inductive task counts as training on its whole graph, on which a final run predicts.
     """
+    inputs = config.train.inputs
     with borrowed("cpu", threads=1):
-        tasks = [stand_in(arrays, supervision, config.train.inputs, times) for times in (1, 2)]
-        small, large = (_trace(task, config) for task in tasks)
-    nodes = tasks[0].graph.num_nodes
+        tasks = stand_ins(arrays, supervision, inputs, arrays.num_nodes)
+        traces = [_trace(task, config) for task in tasks]
+    small, large = traces[0], traces[-1]
     if len(small) != len(large):  # the operations depend on the data, so only peaks compare
         small, large = small.max(keepdims=True), large.max(keepdims=True)
-    extrapolated = small + (large - small) * (arrays.num_nodes / nodes - 1)
-    return (
-        int(extrapolated.max()) + graph_bytes(arrays) + _summary_bytes(arrays, config.train.inputs)
-    )
+    extrapolated = small + (large - small) * (arrays.num_nodes / tasks[0].graph.num_nodes - 1)
+    return int(extrapolated.max()) + graph_bytes(arrays) + _summary_bytes(arrays, inputs)
 
 
 def graph_bytes(arrays: GraphArrays) -> int:
@@ -58,10 +60,28 @@ def _summary_bytes(arrays: GraphArrays, inputs: Inputs) -> int:
     return 0 if inputs == "features" else arrays.num_nodes * summary.WIDTH * (28 if sparse else 4)
 
 
-def stand_in(arrays: GraphArrays, supervision: Supervision, inputs: Inputs, times: int = 1) -> Task:
+def _even_degree(arrays: GraphArrays) -> int:
+    return max(round(arrays.adjacency.nnz / arrays.num_nodes / 2), 1) * 2
+
+
+def _least_nodes(arrays: GraphArrays) -> int:
+    return max(_STAND_IN_NODES, 2 * _even_degree(arrays))
+
+
+def stand_ins(
+    arrays: GraphArrays, supervision: Supervision, inputs: Inputs, nodes: int
+) -> list[Task]:
+    """To extrapolate to `nodes` from: two, the second twice as large, or one of that very size."""
+    least = _least_nodes(arrays)
+    sizes = [least, 2 * least] if nodes > 2 * least else [nodes]
+    return [stand_in(arrays, supervision, inputs, size) for size in sizes]
+
+
+def stand_in(
+    arrays: GraphArrays, supervision: Supervision, inputs: Inputs, nodes: int | None = None
+) -> Task:
     """A ring with the graph's mean degree, feature rows, class shares and split proportions."""
-    degree = max(round(arrays.adjacency.nnz / arrays.num_nodes / 2), 1) * 2
-    nodes = times * max(_STAND_IN_NODES, 2 * degree)
+    degree, nodes = _even_degree(arrays), nodes or _least_nodes(arrays)
     copied = np.arange(nodes) % arrays.num_nodes
     sources = np.repeat(np.arange(nodes), degree // 2)
     targets = (sources + np.tile(np.arange(1, degree // 2 + 1), nodes)) % nodes
@@ -88,11 +108,11 @@ def stand_in(arrays: GraphArrays, supervision: Supervision, inputs: Inputs, time
 
 
 def _trace(task: Task, config: RunConfig) -> np.ndarray:
-    # An optimiser's first step creates its state, so a later epoch is the largest.
     with _Allocations() as allocations, suppress(Diverged):
         training = Training(task, replace(config, epochs=3), seed=0, predict=True)
         training.estimator.shorten_warmup()
-        list(training)
+        # An optimiser's first step creates its state, so the epoch after that is the largest.
+        list(islice(training, training.estimator.warmup_epochs + 2))
     return np.array(allocations.timeline, np.float64)
 
 
@@ -101,18 +121,23 @@ class _Allocations(Tracer):
 
     def __init__(self) -> None:
         super().__init__()
-        self.alive: dict[int, int] = {}
+        self.alive: dict[int, weakref.ref[torch.UntypedStorage]] = {}
+        self.total = 0
         self.timeline: list[int] = []
 
     def saw(self, operation: Any, inputs: Any, result: Any) -> None:
-        given = {id(storage) for storage in _storages(inputs)}
-        for storage in _storages(result):
-            if id(storage) not in given and id(storage) not in self.alive:
-                self.alive[id(storage)] = storage.nbytes()
-                weakref.finalize(storage, self.alive.pop, id(storage))
-        self.timeline.append(sum(self.alive.values()))
+        given = inputs[0], *inputs[1].values()
+        for storage in () if operation.is_view else _storages([result]):
+            key, size = id(storage), storage.nbytes()
+            if key not in self.alive and key not in map(id, _storages(given)):
+                self.alive[key] = weakref.ref(storage, partial(self._freed, key, size))
+                self.total += size
+        self.timeline.append(self.total)
+
+    def _freed(self, key: int, size: int, _: object) -> None:
+        del self.alive[key]
+        self.total -= size
 
 
-def _storages(values: Any) -> list[torch.UntypedStorage]:
-    tensors = (leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor))
-    return [tensor.untyped_storage() for tensor in tensors if tensor.layout == torch.strided]
+def _storages(values: Sequence[Any]) -> list[torch.UntypedStorage]:
+    return [own.untyped_storage() for own in tensors_in(values) if own.layout == torch.strided]

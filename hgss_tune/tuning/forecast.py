@@ -13,7 +13,7 @@ import numpy as np
 
 from hgss_tune.datasets.dataset import Dataset
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.estimators.memory import stand_in
+from hgss_tune.estimators.memory import stand_ins
 from hgss_tune.estimators.process_state import borrowed
 from hgss_tune.estimators.training import Training
 from hgss_tune.estimators.work import CPU_CORE, Counts, WorkCounter
@@ -77,8 +77,9 @@ def _epoch_counts(study: Study, values: Mapping[str, Value], dataset: Dataset) -
     key, graph = study.key, dataset.graph
     config = RunConfig.resolve(key.backbone, key.method, values, 3)
     known = dataset.supervision(key.tuning_split, key.shift, ACCURACY.name)
-    tasks = [stand_in(graph, known, config.train.inputs, times) for times in (1, 2)]
-    small, large = (_counted(task, config) for task in tasks)
+    tasks = stand_ins(graph, known, config.train.inputs, graph.training.num_nodes)
+    counted = [_counted(task, config) for task in tasks]
+    small, large = counted[0], counted[-1]
     scale = graph.training.num_nodes / tasks[0].graph.num_nodes
     return Counts(*np.maximum(small + (large - small) * (scale - 1), 0))
 

@@ -1,6 +1,6 @@
 """Fitting a study into memory: how wide its models may be."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 
@@ -10,13 +10,18 @@ from hgss_tune.estimators.config import RunConfig
 from hgss_tune.estimators.memory import graph_bytes, peak_bytes
 from hgss_tune.execution.hardware import GB, Hardware
 from hgss_tune.execution.packing import needed_bytes, room_for
+from hgss_tune.graph import GraphArrays
+from hgss_tune.plugins import registry
 from hgss_tune.settings import INPUTS, WARMUP, Value, shared_values, width_in
 from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.spaces.scopes import NAME
 from hgss_tune.storage.runs.record import Study, StudyKey
 from hgss_tune.tasks.metrics import ACCURACY
+from hgss_tune.tasks.task import Supervision
 from hgss_tune.tuning import auto
 from hgss_tune.tuning.plan import clipped
+
+_PEAKS: dict[Hashable, int] = {}
 
 
 def fitted(studies: Sequence[Study], dataset: Dataset, hardware: Hardware) -> list[Study]:
@@ -104,5 +109,21 @@ def _estimate(study: Study, values: Mapping[str, Value], dataset: Dataset) -> in
     for method, own in [*nearest, (key.method, study.start)]:
         with suppress(Exception):
             config = RunConfig.resolve(key.backbone, method, own, study.epochs)
-            return peak_bytes(dataset.graph, supervision, config)
+            return _peak(dataset.graph, supervision, config)
     return graph_bytes(dataset.graph)
+
+
+def _peak(graph: GraphArrays, known: Supervision, config: RunConfig) -> int:
+    """Splits, shifts and variants mostly have the same sizes, and then share one trace."""
+    names = config.backbone_name, config.method_name
+    if registry.behind(set(names)):  # a plugin may have changed since
+        return peak_bytes(graph, known, config)
+    key = (
+        (*names, *config.values().items()),
+        (graph.features.shape, graph.adjacency.nnz, graph.directed, graph_bytes(graph)),
+        (len(known.train_nodes), len(known.val_nodes), known.target.num_outputs),
+        None if known.environments is None else known.environments.max(),
+    )
+    if key not in _PEAKS:
+        _PEAKS[key] = peak_bytes(graph, known, config)
+    return _PEAKS[key]

@@ -19,3 +19,14 @@ def test_the_trace_sees_the_weights_their_gradient_and_both_moments():
     task = toy_task(nodes=2000)
     config = RunConfig.resolve("linkx", "erm", {"backbone.hidden": 64}, 5)
     assert memory._trace(task, config).max() > 4 * (2000 * 64 * 4)
+
+
+def test_a_small_graph_is_traced_once_at_its_own_size(monkeypatch):
+    task, config, sizes = toy_task(nodes=100), RunConfig.resolve("gcn", "hei", {}, 5), []
+    arrays, trace = task.graph.arrays, memory._trace
+    monkeypatch.setattr(
+        memory, "_trace", lambda own, _: sizes.append(own.graph.num_nodes) or trace(own, config)
+    )
+    estimate = memory.peak_bytes(arrays, task.supervision, config) - memory.graph_bytes(arrays)
+    assert sizes == [100]
+    assert estimate == pytest.approx(trace(task, config).max(), rel=0.1)

@@ -67,6 +67,17 @@ def test_pokec_gets_whole_gpus_and_the_same_narrower_widths_for_every_method(sma
     assert share_for([erm, hei], pokec_sized, gpus(16), None) == Share(1, 1, 8)
 
 
+def test_an_estimate_is_reused_only_for_the_same_sizes_and_settings(small, monkeypatch, tmp_path):
+    traced, (erm, hei) = [], small[0]
+    monkeypatch.setattr("hgss_tune.tuning.widths._PEAKS", {})
+    monkeypatch.setattr("hgss_tune.tuning.widths.peak_bytes", lambda *_: traced.append(1) or 1)
+    twin = erm.model_copy(update={"key": erm.key.model_copy(update={"tuning_split": 1})})
+    fitted([erm, twin, hei], small[1], gpus(16))
+    assert len(traced) == 2
+    fitted([erm], open_dataset(str(write_npz(tmp_path / "larger.npz", nodes=150))), gpus(16))
+    assert len(traced) == 3
+
+
 def test_on_the_cpu_memory_decides_how_many_run_and_they_split_the_cores(small):
     studies = [study.model_copy(update={"peak_bytes": 10 * GB}) for study in small[0]]
     laptop = hardware_of([Node(16, 32 * GB, 0, 0)], Resources())
