@@ -34,6 +34,7 @@ class Holdout:
         """The test nodes of interest: after training on one half, the other half."""
         self.labels = cache.map_array(dataset.folder / cache.TEST_LABELS).astype(np.int64)
         """Of all nodes; -1 is unlabelled."""
+        self._groups: dict[tuple[int, int | None], dict[str, np.ndarray]] = {}
 
     @cached_property
     def homophily(self) -> np.ndarray:
@@ -51,6 +52,11 @@ class Holdout:
 
     def groups(self, split: int, tuning_split: int | None = None) -> dict[str, np.ndarray]:
         """Node indices by group; some may be empty. The settings were chosen on `tuning_split`."""
+        if (split, tuning_split) not in self._groups:
+            self._groups[split, tuning_split] = self._grouped(split, tuning_split)
+        return dict(self._groups[split, tuning_split])
+
+    def _grouped(self, split: int, tuning_split: int | None) -> dict[str, np.ndarray]:
         test = self.test_nodes(split)
         high, low = homophily_halves(test, self.homophily)
         groups = {"full": test, "high": high, "low": low}

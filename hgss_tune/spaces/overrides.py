@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -144,11 +145,15 @@ def _range(override: Override, declaration: FieldInfo, backbone: str) -> Range:
 
 def _value(written: Any, declaration: FieldInfo, subject: str) -> Value:
     spelled = {str(choice): choice for choice in get_args(declaration.annotation)}
-    kind: Any = Annotated[declaration.annotation, declaration]
-    adapter = TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False))
     try:
         # As text, so that a TOML `true` is not taken for the number 1.
-        return adapter.validate_python(spelled.get(str(written), str(written)))
+        return _adapter(declaration).validate_python(spelled.get(str(written), str(written)))
     except ValidationError:
         message = f"{subject} cannot be {written!r}. Accepted: {describe(declaration)}."
         raise InputError(message) from None
+
+
+@lru_cache(maxsize=1024)  # building one takes far longer than using it
+def _adapter(declaration: FieldInfo) -> TypeAdapter[Value]:
+    kind: Any = Annotated[declaration.annotation, declaration]
+    return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False))
