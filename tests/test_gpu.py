@@ -1,21 +1,19 @@
 """CUDA against the CPU, for every method and backbone: `pytest -m gpu`.
 
-Without a GPU the same comparison runs on the CPU, with CUDA's sparse kernel on one side.
+Without a GPU, tests/plugins/test_contract.py makes the same comparison with CUDA's sparse kernel.
 """
 
-import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from hgss_tune.graph import sparse
 from hgss_tune.tasks.toy import toy_task
+from tests.devices import STEADY, assert_same_outcome, steady_outcome
 from tests.pairs import PAIRS, short_training
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-# Adam scales rounding noise in a vanishing gradient up to a full step; an L2 term outweighs it.
-STEADY = {"optim.name": "adam", "optim.weight_decay": 0.01, "backbone.dropout": 0.0}
+NO_DROPOUT = {"backbone.dropout": 0.0}
 
 
 class DrawsOnCpu(TorchDispatchMode):
@@ -37,17 +35,7 @@ class DrawsOnCpu(TorchDispatchMode):
 def outcome(method, backbone, device):
     task = toy_task(sparse=True, device=device)
     with DrawsOnCpu():
-        run = short_training(task, method, backbone, **STEADY)
-        for parameter in run.estimator.method.backbone.parameters():
-            parameter.data += 0.1 * (parameter == 0)  # or it would have no L2 term
-        curves = [epoch.curves for epoch in run]
-    return curves, run.snapshot.logits
-
-
-def assert_same_outcome(found, expected):
-    for curves, expected_curves in zip(found[0], expected[0], strict=True):
-        assert curves == pytest.approx(expected_curves, rel=1e-3, abs=1e-4)
-    np.testing.assert_allclose(found[1], expected[1], rtol=1e-3, atol=1e-3)
+        return steady_outcome(short_training(task, method, backbone, **STEADY, **NO_DROPOUT))
 
 
 @needs_gpu
@@ -72,8 +60,6 @@ def test_a_cuda_step_never_waits(method, backbone):
     assert logs["loss"].is_cuda
 
 
-@pytest.mark.parametrize(("method", "backbone"), PAIRS)
-def test_cudas_kernel_trains_like_the_cpus(method, backbone, monkeypatch):
-    expected = outcome(method, backbone, "cpu")
-    monkeypatch.setitem(sparse.KERNELS, "cpu", sparse.KERNELS["cuda"])
-    assert_same_outcome(outcome(method, backbone, "cpu"), expected)
+def test_drawing_on_the_cpu_changes_no_number_there():
+    plain = short_training(toy_task(sparse=True), "flood", "gcn", **STEADY, **NO_DROPOUT)
+    assert_same_outcome(steady_outcome(plain), outcome("flood", "gcn", "cpu"))

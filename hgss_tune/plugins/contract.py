@@ -1,8 +1,9 @@
 """What every backbone and method must do: the built-in ones, and a user's in their own tests."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from operator import ne
 from statistics import fmean
 
 import numpy as np
@@ -40,27 +41,60 @@ class Breach(Exception):
     """A clause does not hold."""
 
 
+@dataclass(frozen=True)
+class Pair:
+    """A method on a backbone, with the training that several clauses look at."""
+
+    method: str
+    backbone: str
+
+    def config(self, values: Mapping[str, Value] | None = None, epochs: int = 4) -> RunConfig:
+        """A plugin's width stays its own, as it may have to divide by something."""
+        declared = set(declarations(self.backbone, self.method))
+        if registry.behind({self.backbone}):
+            declared -= {"backbone.hidden"}
+        quick = {key: value for key, value in QUICK.items() if key in declared}
+        return RunConfig.resolve(self.backbone, self.method, {**quick, **(values or {})}, epochs)
+
+    def train(
+        self,
+        values: Mapping[str, Value] | None = None,
+        task: Task | None = None,
+        epochs: int = 4,
+        predict: bool = True,
+    ) -> tuple[Training, Curves]:
+        """A finished training, and its curves."""
+        run = Training(task or plain_task(), self.config(values, epochs), 0, predict)
+        return run, [epoch.curves for epoch in run]
+
+    @cached_property
+    def usual(self) -> tuple[Training, Curves]:
+        """It predicts and keeps its weights, as a final run does."""
+        run = Training(plain_task(), self.config(), 0, predict=True, weight_bytes=np.inf)
+        return run, [epoch.curves for epoch in run]
+
+
 def check(name: str) -> None:
-    pairs = [(method, name) for method in ("erm", "hei", "inpl") if name in BACKBONES]
+    pairs = [Pair(method, name) for method in ("erm", "hei", "inpl") if name in BACKBONES]
     if name in METHODS:
-        pairs.append((name, METHODS[name].pinned_backbone or "gcn"))
+        pairs.append(Pair(name, METHODS[name].pinned_backbone or "gcn"))
     if not pairs:
         raise unknown("backbone or method", name, [*BACKBONES, *METHODS])
-    for method, backbone in pairs:
+    for pair in pairs:
         for clause in CLAUSES:
-            subject = f"{method}@{backbone} fails the check that {clause.__name__}"
+            subject = f"{pair.method}@{pair.backbone} fails the check that {clause.__name__}"
             with borrowed("cpu", threads=1), registry.blamed({name}, subject.replace("_", " ")):
-                clause(method, backbone)
+                clause(pair)
 
 
-def it_returns_what_the_loop_reads(method: str, backbone: str) -> None:
-    first_steps(plain_task(), _config(method, backbone, {}, 2))
+def it_returns_what_the_loop_reads(pair: Pair) -> None:
+    first_steps(plain_task(), pair.config(epochs=2))
 
 
-def it_learns(method: str, backbone: str) -> None:
-    defaults = RunConfig.resolve(backbone, method, {}, 1).values()
+def it_learns(pair: Pair) -> None:
+    defaults = RunConfig.resolve(pair.backbone, pair.method, {}, 1).values()
     schedule = {key: defaults[key] for key in QUICK.keys() & defaults if of_method(key)}
-    run, curves = train(method, backbone, schedule, epochs=30, predict=False)
+    run, curves = pair.train(schedule, epochs=30, predict=False)
     losses = [epoch["loss"] for epoch in curves]
     _require(fmean(losses[-5:]) < 0.95 * fmean(losses[:5]), "The loss does not fall in 30 epochs.")
     known = plain_task().supervision
@@ -69,12 +103,12 @@ def it_learns(method: str, backbone: str) -> None:
     _require(right.mean() > chance, "It fits its training nodes no better than a constant does.")
 
 
-def the_seed_alone_decides(method: str, backbone: str) -> None:
-    predicting, curves = train(method, backbone)
-    silent, same_curves = train(method, backbone, predict=False)
+def the_seed_alone_decides(pair: Pair) -> None:
+    predicting, curves = pair.usual
+    silent, same_curves = pair.train(predict=False)
     _require(curves == same_curves, "The same seed gives other curves when it also predicts.")
-    other_curves = train(method, backbone, seed=1, predict=False)[1]
-    _require(curves != other_curves, "Another seed gives the same curves.")
+    other_seed = (epoch.curves for epoch in Training(plain_task(), pair.config(), seed=1))
+    _require(any(map(ne, curves, other_seed)), "Another seed gives the same curves.")
 
     random_state, rows = torch.get_rng_state(), torch.tensor(plain_task().supervision.val_nodes)
     logits = all_logits(predicting)
@@ -86,11 +120,9 @@ def the_seed_alone_decides(method: str, backbone: str) -> None:
     _require(_close(some, logits[rows]), "A node's logits depend on which others are asked for.")
 
 
-def its_weights_are_all_that_it_learns(method: str, backbone: str) -> None:
-    config = _config(method, backbone, {}, 4)
-    run = Training(plain_task(), config, 0, predict=True, weight_bytes=np.inf)
-    list(run)
-    fresh = Training(plain_task(), config, 0)
+def its_weights_are_all_that_it_learns(pair: Pair) -> None:
+    run, _ = pair.usual
+    fresh = Training(plain_task(), run.config, 0)
     weights = run.weights()
     assert weights and run.snapshot
     fresh.estimator.load_weights(weights)
@@ -100,13 +132,13 @@ def its_weights_are_all_that_it_learns(method: str, backbone: str) -> None:
     )
 
 
-def its_control_is_erm_if_it_says_so(method: str, backbone: str) -> None:
-    if not METHODS[method].control_is_erm:
+def its_control_is_erm_if_it_says_so(pair: Pair) -> None:
+    if not METHODS[pair.method].control_is_erm:
         return
     dropout = {"backbone.dropout": 0.5}
-    shared = dropout if dropout.keys() <= declarations(backbone, method).keys() else {}
-    erm, erm_curves = train("erm", backbone, shared)
-    run, curves = train(method, backbone, {**shared, **METHODS[method].control})
+    shared = dropout if dropout.keys() <= declarations(pair.backbone, pair.method).keys() else {}
+    erm, erm_curves = Pair("erm", pair.backbone).train(shared)
+    run, curves = pair.train({**shared, **METHODS[pair.method].control})
     scores = ([epoch["validation"] for epoch in own] for own in (curves, erm_curves))
     _require(
         next(scores) == next(scores) and torch.equal(all_logits(run), all_logits(erm)),
@@ -116,28 +148,29 @@ def its_control_is_erm_if_it_says_so(method: str, backbone: str) -> None:
     )
 
 
-def it_copes_with_an_awkward_graph(method: str, backbone: str) -> None:
-    require_finite(*train(method, backbone, task=awkward_task()))
+def it_copes_with_an_awkward_graph(pair: Pair) -> None:
+    require_finite(*pair.train(task=awkward_task()))
 
 
-def the_corners_of_its_space_run(method: str, backbone: str) -> None:
-    corners = {key: allowed.corners() for key, allowed in builtin_space(backbone, method).items()}
+def the_corners_of_its_space_run(pair: Pair) -> None:
+    space = builtin_space(pair.backbone, pair.method)
+    corners = {key: allowed.corners() for key, allowed in space.items()}
     for key, options in corners.items():
         if not any(isinstance(option, str) for option in options):
             corners[key] = [min(options), max(options)]  # of numbers, the ends are enough
     for index in range(max(map(len, corners.values()))):
         values = {key: options[index % len(options)] for key, options in corners.items()}
-        inputs = RunConfig.resolve(backbone, method, values, 1).train
+        inputs = RunConfig.resolve(pair.backbone, pair.method, values, 1).train
         if WARMUP in values:
             values[WARMUP] = min(int(values[WARMUP]), 1)
         task = plain_task()
         graph = Graph.from_arrays(
             task.graph.arrays, "cpu", inputs.feature_norm, None, inputs.inputs
         )
-        require_finite(*train(method, backbone, values, replace(task, graph=graph), 3))
+        require_finite(*pair.train(values, replace(task, graph=graph), 3))
 
 
-CLAUSES: tuple[Callable[[str, str], None], ...] = (
+CLAUSES: tuple[Callable[[Pair], None], ...] = (
     it_returns_what_the_loop_reads,
     it_learns,
     the_seed_alone_decides,
@@ -165,21 +198,6 @@ def awkward_task() -> Task:
     return Task(task.graph, known)
 
 
-def train(
-    method: str,
-    backbone: str,
-    values: Mapping[str, Value] | None = None,
-    task: Task | None = None,
-    epochs: int = 4,
-    seed: int = 0,
-    predict: bool = True,
-) -> tuple[Training, Curves]:
-    """A finished training, and its curves."""
-    config = _config(method, backbone, values or {}, epochs)
-    run = Training(task or plain_task(), config, seed, predict)
-    return run, [epoch.curves for epoch in run]
-
-
 @torch.no_grad()
 def all_logits(run: Training) -> Tensor:
     return run.estimator.predict(run.task.graph, None)
@@ -193,15 +211,6 @@ def require_finite(run: Training, curves: Curves) -> None:
     _require(all(own.isfinite().all() for own in learned), "A weight is not finite.")
     _require(run.snapshot.logits.shape == (60, 3), "The logits are not (nodes, classes).")
     _require(np.isfinite(run.snapshot.logits).all(), "A logit is not finite.")
-
-
-def _config(method: str, backbone: str, values: Mapping[str, Value], epochs: int) -> RunConfig:
-    """A plugin's width stays its own, as it may have to divide by something."""
-    declared = set(declarations(backbone, method))
-    if registry.behind({backbone}):
-        declared -= {"backbone.hidden"}
-    quick = {key: value for key, value in QUICK.items() if key in declared}
-    return RunConfig.resolve(backbone, method, {**quick, **values}, epochs)
 
 
 def _close(found: Tensor, expected: Tensor) -> bool:

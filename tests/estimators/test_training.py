@@ -1,18 +1,13 @@
-import pickle
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from hgss_tune.estimators.training import Diverged, Training
+from hgss_tune.estimators.training import Diverged
 from hgss_tune.graph import Graph
 from hgss_tune.tasks.target import Target
 from hgss_tune.tasks.task import Task
 from hgss_tune.tasks.toy import toy_task
 from tests.graphs import training
-from tests.pairs import PAIRS, short_training
 
 
 def scripted(monkeypatch, scores, epochs, patience, warmup):
@@ -63,26 +58,6 @@ def test_divergence_is_raised(method):
         list(training(toy_task(), method, values={"optim.lr": 1e30}))
 
 
-@pytest.mark.parametrize(("method", "backbone"), PAIRS)
-def test_a_seed_fixes_the_result_and_inputs_are_never_written(method, backbone):
-    task = toy_task()
-
-    def inputs():  # a copy lacks the derived arrays, which are made on first use
-        return pickle.dumps((replace(task.graph.arrays), task.supervision))
-
-    def result(seed):
-        run = short_training(task, method, backbone, seed)
-        return [epoch.curves for epoch in run], run.snapshot.logits.tolist()
-
-    before, first = inputs(), result(0)
-    assert result(1) != first
-    assert result(0) == first
-    assert inputs() == before
-    untouched = replace(task.graph.arrays)
-    for name, derived in task.graph.arrays.stored.items():
-        assert np.array_equal(derived, untouched.derived(name))
-
-
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("norm", ["none", "row", "standard"])
 def test_normalising_leaves_the_stored_features_alone(norm, sparse):
@@ -90,52 +65,3 @@ def test_normalising_leaves_the_stored_features_alone(norm, sparse):
     before = task.graph.arrays.features.copy()
     list(training(Task(Graph.from_arrays(task.graph.arrays, "cpu", norm), task.supervision)))
     assert (task.graph.arrays.features != before).sum() == 0
-
-
-class HostSyncs(TorchDispatchMode):
-    """Records the operators at which a GPU would have to wait for its results."""
-
-    # These read a status code back in order to raise an error.
-    CHECKED = ("aten::_linalg_check_errors", "aten::_linalg_eigh", "aten::_linalg_svd")
-
-    def __init__(self):
-        super().__init__()
-        self.found = []
-
-    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        name, kwargs = func._schema.name, kwargs or {}
-        if name in ("aten::index", "aten::index_put", "aten::index_put_"):
-            waits = any(index is not None and index.dtype == torch.bool for index in args[1])
-        else:
-            tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
-            waits = bool(tags & set(func.tags)) and kwargs.get("output_size") is None
-        if waits or name in self.CHECKED:
-            self.found.append(name)
-        return func(*args, **kwargs)
-
-
-@pytest.mark.parametrize(
-    "wait", [float, bool, torch.nonzero, torch.unique, lambda x: x[x > 0], torch.linalg.inv]
-)
-def test_host_syncs_are_noticed(wait):
-    with HostSyncs() as syncs:
-        wait(torch.ones(1, 1))
-    assert syncs.found
-
-
-@pytest.mark.parametrize(("method", "backbone"), PAIRS)
-def test_an_epoch_waits_for_the_device_once(method, backbone, monkeypatch):
-    epochs = iter(short_training(toy_task(), method, backbone))
-    next(epochs), next(epochs)  # operators are built on first use
-    monkeypatch.setattr(Training, "_snapshot", lambda *_: None)
-    syncs = HostSyncs()
-    for name in ("tolist", "numpy"):  # on the CPU these reach no operator
-
-        def recorded(tensor, *, name=name, transfer=getattr(torch.Tensor, name)):  # noqa: B008
-            syncs.found.append(name)
-            return transfer(tensor)
-
-        monkeypatch.setattr(torch.Tensor, name, recorded)
-    with syncs:
-        next(epochs)
-    assert syncs.found == ["tolist"]

@@ -5,27 +5,12 @@ from hgss_tune.estimators.config import RunConfig
 from hgss_tune.estimators.training import Training
 from hgss_tune.estimators.work import WorkCounter
 from hgss_tune.tasks.toy import toy_task
-from tests.pairs import PAIRS, short_training
 
 
 def work(task, backbone, values=(), epochs=3):
     run = Training(task, RunConfig.resolve(backbone, "erm", dict(values), epochs), 0, count=True)
     list(run)
     return run.epoch_work
-
-
-@pytest.mark.parametrize(("method", "backbone"), [*PAIRS, ("erm", "trees")])
-def test_counting_changes_no_number_and_does_not_depend_on_what_trained_before(method, backbone):
-    task, config = toy_task(), short_training(toy_task(), method, backbone).config
-
-    def trained(count):
-        run = Training(task, config, 0, count=count)
-        return [epoch.curves for epoch in run], run.epoch_work
-
-    first, plain, later = map(trained, (True, False, True))
-    assert first == later
-    assert first[0] == plain[0]
-    assert first[1] > plain[1] == 0
 
 
 @pytest.mark.parametrize(

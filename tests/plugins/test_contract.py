@@ -1,26 +1,41 @@
-"""What every registered backbone and method must do. A new one is tested by being registered."""
+"""The sweep of all pairs of a method and a backbone. A new one is tested by being registered."""
 
+import pickle
+from dataclasses import replace
 from functools import cache
+from itertools import islice
 
+import numpy as np
 import pytest
 import torch
 
 from hgss_tune.errors import InputError
 from hgss_tune.estimators.config import RunConfig, declarations
 from hgss_tune.estimators.registry import ALL_BACKBONES, estimator_for
+from hgss_tune.estimators.training import Training
+from hgss_tune.graph import sparse
 from hgss_tune.methods import METHODS
 from hgss_tune.plugins.contract import (
     CLAUSES,
     QUICK,
+    Pair,
     all_logits,
     awkward_task,
+    it_returns_what_the_loop_reads,
     plain_task,
     require_finite,
-    train,
 )
 from hgss_tune.settings import Fidelity
 from hgss_tune.spaces.builtin import builtin_space
-from tests.pairs import NETWORKS
+from hgss_tune.tasks.toy import toy_task
+from tests.devices import (
+    STEADY,
+    HostSyncs,
+    RefusesDefaultDevice,
+    assert_same_outcome,
+    steady_outcome,
+)
+from tests.pairs import NETWORKS, PAIRS, short_training
 
 BACKBONE_PAIRS = [(method, name) for name in NETWORKS for method in ("erm", "hei", "inpl")]
 BACKBONE_PAIRS += [("erm", "trees")]
@@ -29,9 +44,7 @@ METHOD_PAIRS = [
     for name, method in METHODS.items()
     for backbone in ([method.pinned_backbone] if method.pinned_backbone else ["linkx", "glognn++"])
 ]
-every_pair = pytest.mark.parametrize(
-    ("method", "backbone"), sorted({*BACKBONE_PAIRS, *METHOD_PAIRS})
-)
+EVERY_PAIR = sorted({*BACKBONE_PAIRS, *METHOD_PAIRS})
 
 
 @pytest.mark.parametrize("component", [*ALL_BACKBONES.values(), *METHODS.values()])
@@ -41,26 +54,75 @@ def test_it_describes_itself(component):
     assert all(field.description for field in component.Settings.model_fields.values())
 
 
-@every_pair
-def test_the_pair_is_accepted_and_its_defaults_lie_in_its_ranges(method, backbone):
-    estimator_for(backbone).check(backbone, method, plain_task().graph.arrays)
-    defaults = RunConfig.resolve(backbone, method, {}, 1).values()
-    space = builtin_space(backbone, method)
+def its_defaults_are_accepted_and_lie_in_its_ranges(pair):
+    estimator_for(pair.backbone).check(pair.backbone, pair.method, plain_task().graph.arrays)
+    defaults = RunConfig.resolve(pair.backbone, pair.method, {}, 1).values()
+    space = builtin_space(pair.backbone, pair.method)
     assert [key for key, allowed in space.items() if not allowed.contains(defaults[key])] == []
-
-
-@pytest.mark.parametrize(("method", "backbone"), METHOD_PAIRS)
-def test_a_method_leaves_the_shared_ranges_alone(method, backbone):
-    space = builtin_space(backbone, method)
     shared = {key: allowed for key, allowed in space.items() if not key.startswith("method.")}
-    assert shared == builtin_space(backbone, "erm")
+    assert shared == builtin_space(pair.backbone, "erm"), "a method leaves these ranges alone"
 
 
-@every_pair
-@pytest.mark.parametrize("clause", CLAUSES, ids=lambda clause: clause.__name__)
-def test_it_keeps_the_contract(method, backbone, clause):
-    if backbone in NETWORKS or clause is not CLAUSES[0]:  # the first is about a network's functions
-        clause(method, backbone)  # raises Breach; test_preflight.py shows that each can
+def counting_changes_no_number_and_inputs_are_never_written(pair):
+    """Nor does the count depend on what trained before, and a network's epoch waits only once."""
+    task, (plain, curves) = toy_task(), pair.usual
+
+    def inputs():  # a copy lacks the derived arrays, which are made on first use
+        return pickle.dumps((replace(task.graph.arrays), task.supervision))
+
+    before = inputs()
+    first = Training(task, plain.config, 0, predict=True, count=True)
+    assert [epoch.curves for epoch in first] == curves
+    assert np.array_equal(first.snapshot.logits, plain.snapshot.logits)
+
+    later = Training(task, plain.config, 0, count=True)
+    epochs = (epoch.curves for epoch in later)
+    found = list(islice(epochs, 2))  # operators are built on first use
+    with HostSyncs() as syncs:
+        found.append(next(epochs))
+    assert syncs.found == ["tolist"] or pair.backbone not in NETWORKS
+    assert [*found, *epochs] == curves
+    assert first.epoch_work == later.epoch_work > plain.epoch_work == 0
+
+    assert inputs() == before
+    untouched = replace(task.graph.arrays)
+    for name, derived in task.graph.arrays.stored.items():
+        assert np.array_equal(derived, untouched.derived(name))
+
+
+def cudas_kernel_trains_like_the_cpus_and_every_tensor_names_its_device(pair):
+    """A step runs without a default device, so a tensor made there must name the graph's."""
+
+    def started():
+        return short_training(toy_task(sparse=True), pair.method, pair.backbone, **STEADY)
+
+    run = started()
+    with torch.device("meta"), RefusesDefaultDevice():
+        expected = steady_outcome(run)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sparse.KERNELS, "cpu", sparse.KERNELS["cuda"])
+        found = steady_outcome(started())
+    assert_same_outcome(found, expected)
+
+
+def properties():
+    """They share a `Pair`, and so its usual training. Only PAIRS are traced, which is slow."""
+    for method, backbone in EVERY_PAIR:
+        own = [its_defaults_are_accepted_and_lie_in_its_ranges, *CLAUSES]
+        if backbone not in NETWORKS:
+            own.remove(it_returns_what_the_loop_reads)  # it is about a network's functions
+        if (method, backbone) in [*PAIRS, ("erm", "trees")]:
+            own.append(counting_changes_no_number_and_inputs_are_never_written)
+        if (method, backbone) in PAIRS:
+            own.append(cudas_kernel_trains_like_the_cpus_and_every_tensor_names_its_device)
+        pair = Pair(method, backbone)
+        for holds in own:
+            yield pytest.param(pair, holds, id=f"{method}@{backbone}-{holds.__name__}")
+
+
+@pytest.mark.parametrize(("pair", "holds"), list(properties()))
+def test_every_pair(pair, holds):
+    holds(pair)  # a clause raises Breach; test_preflight.py shows that each can
 
 
 @pytest.mark.parametrize("backbone", ALL_BACKBONES)
@@ -70,8 +132,8 @@ def test_any_other_pair_is_refused_or_runs(backbone):
             estimator_for(backbone).check(backbone, name, awkward_task().graph.arrays)
         except InputError:
             continue
-        if (name, backbone) not in BACKBONE_PAIRS + METHOD_PAIRS:
-            require_finite(*train(name, backbone, task=awkward_task(), epochs=1))
+        if (name, backbone) not in EVERY_PAIR:
+            require_finite(*Pair(name, backbone).train(task=awkward_task(), epochs=1))
 
 
 def other_values(key, method, backbone, current):
@@ -95,7 +157,7 @@ def other_values(key, method, backbone, current):
 def test_every_setting_changes_the_outcome(method, backbone, section):
     @cache
     def outcome(*items):
-        return all_logits(train(method, backbone, dict(items), epochs=4, predict=False)[0])
+        return all_logits(Pair(method, backbone).train(dict(items), predict=False)[0])
 
     def matters(key, *context):
         current = QUICK.get(key, declared[key].default)

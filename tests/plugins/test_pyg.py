@@ -18,7 +18,7 @@ from hgss_tune.estimators.registry import estimator_for
 from hgss_tune.graph import Graph
 from hgss_tune.methods import METHODS
 from hgss_tune.plugins import registry
-from hgss_tune.plugins.contract import require_finite, train
+from hgss_tune.plugins.contract import Pair, require_finite
 from hgss_tune.spaces.builtin import builtin_space
 from hgss_tune.tasks.toy import toy_task
 from tests.commands import EXECUTORS, call, execute
@@ -65,7 +65,7 @@ def test_every_method_runs_or_refuses_by_name(backbone):
         except InputError as error:
             refused[name] = str(error)
         else:
-            require_finite(*train(name, backbone, epochs=2))
+            require_finite(*Pair(name, backbone).train(epochs=2))
     editors = EDITORS if backbone == "gatv2" else set()
     assert refused.keys() == {"sl-dsgcn", "imgagn", *editors}
     assert all(name in refused[name] and "edge_weight" in refused[name] for name in editors)
