@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -22,9 +23,16 @@ def pytest_addoption(parser):
 
 @pytest.fixture(autouse=True)
 def rendering(request, monkeypatch):
-    """Turning figures into pixels is most of a tiny summary's time. They are built either way."""
+    """Figures are most of a tiny summary's time. The analysis's tests build them either way."""
     if request.config.getoption("--few-figures") and not request.node.get_closest_marker("figures"):
         monkeypatch.setattr("analysis.report.figures.rendered", lambda figure: (b"", b""))
+        if not request.path.is_relative_to(Path(__file__).with_name("analysis")):
+            monkeypatch.setattr("analysis.report.contents.pictures", lambda benchmarks: [])
+
+
+def pytest_collection_finish():
+    """Or every full collection of garbage walks through all that the libraries have imported."""
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -63,6 +63,8 @@ def test_a_random_graph_has_its_shape():
 
 def test_the_gpu_benchmark_prints_its_report_on_the_cpu(monkeypatch, capsys):
     monkeypatch.setattr(gpu, "GRAPHS", {"tiny": Shape(200, 2000, 30, 3, 2)})
+    ways = [gpu.measure, gpu.measure, gpu.isolated]  # a fresh process takes seconds to start
+    monkeypatch.setattr(gpu, "isolated", lambda *given: ways.pop()(*given))
     monkeypatch.setattr(sys, "argv", ["gpu", "--device", "cpu", "--epochs", "2"])
     gpu.main()
     _, name, *figures, _ = capsys.readouterr().out.splitlines()[-1].split("|")

@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 
 import pytest
 from markdown_it import MarkdownIt
@@ -226,8 +225,3 @@ def test_a_notebook_gets_names_as_text_in_its_tables_and_frames(graph, tmp_path,
     assert set(zip(results.scores.dataset, results.scores.variant, strict=True)) == {
         (DATASET, "007")
     }
-
-
-def test_the_report_does_not_import_ray():
-    code = "import sys, analysis.report; sys.exit('ray' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -107,6 +107,6 @@ def test_pubmed_but_for_its_training_features(tmp_path):
 def test_linkx_learns_cornell5():
     dataset = open_dataset("cornell5")
     task = Task(Graph.from_arrays(dataset.graph), dataset.supervision(0))
-    run = training(task, "erm", "linkx", epochs=500, predict=True)
+    run = training(task, "erm", "linkx", epochs=30, predict=True)
     list(run)
     assert Holdout(dataset).scores(run.snapshot.logits, 0, "accuracy")["full"] >= 80
