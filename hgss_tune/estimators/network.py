@@ -119,7 +119,9 @@ class Network(Estimator):
     def find_training_nodes(self, nodes: np.ndarray, labels: np.ndarray) -> None:
         super().find_training_nodes(nodes, labels)
         found, theirs = torch.from_numpy(nodes), torch.from_numpy(labels)
-        self.method.data = replace(self.method.data, nodes=found, labels=theirs)
+        # A copy, so that the method does not take it for the graph that it trained on.
+        other = replace(self.graph)
+        self.method.data = replace(self.method.data, graph=other, nodes=found, labels=theirs)
 
     def shorten_warmup(self) -> None:
         super().shorten_warmup()
