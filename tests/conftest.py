@@ -71,6 +71,12 @@ def registries():
 
 
 @pytest.fixture
+def no_memory_estimate(monkeypatch):
+    """For many studies of one tiny trial each, where tracing their largest models takes longest."""
+    monkeypatch.setattr("hgss_tune.tuning.widths._peak", lambda *_: 1)
+
+
+@pytest.fixture
 def isolated():
     """For tests whose processes would listen on every interface."""
     if not loopback_only():

@@ -54,7 +54,7 @@ def test_the_documented_example_is_valid(tmp_path):
     assert len(requested_studies(saved_study(str(tmp_path / "mine.toml")), [])) == 2 * 3
 
 
-def test_each_yields_its_table_or_figure(tmp_path):
+def test_each_yields_its_table_or_figure(tmp_path, no_memory_estimate):
     """They share one run folder, so a search that several of them hold trains once."""
     graph, run = write_graph(tmp_path / "small.npz"), tmp_path / "run"
     machine = ["--device", "cpu", "--gpus", 0, "--cpus", 1]

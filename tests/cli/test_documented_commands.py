@@ -71,6 +71,7 @@ def brief(example):
     return re.sub(r"trials=\d+", "trials=1, epochs=2, seeds=1", example)
 
 
+@pytest.mark.usefixtures("no_memory_estimate")
 def test_every_command_runs(mirror, registries, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "my_model.py").write_text(python_example("plugins"))
