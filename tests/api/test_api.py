@@ -159,6 +159,8 @@ def test_the_manuals_examples_run_in_a_notebook(mirror, tmp_path):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     brief = (re.sub(r"trials=\d+", "trials=1, epochs=3", example) for example in examples)
     cells = [nbformat.v4.new_code_cell(re.sub(r"seeds=\d+", "seeds=2", e)) for e in brief]
+    no_figures = "from analysis.report.figures import KINDS; KINDS.clear()"  # the tutorial has them
+    cells.insert(0, nbformat.v4.new_code_cell(no_figures))
     notebook = nbformat.v4.new_notebook(cells=cells)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     pages = [o["data"].get("text/html", "") for c in cells for o in c.outputs if "data" in o]

@@ -55,6 +55,10 @@ def scaled_down(words):
         words += TINY if "erm@trees" in words else [*TINY, "--set", "backbone.hidden=8"]
     if words[0] == "resume":
         words += TINY[:2]
+    if words[0] == "train":
+        words += TINY[2:4]
+    if words[0] == "summarize" and "--seeds" in words:
+        words += ["--seeds", "2"]
     if "--widen" in words:  # the run that it widens has the tiny budget
         words += ["--epochs", "3"]
     if words[0] in ("search", "summarize") and "--dry-run" not in words:
