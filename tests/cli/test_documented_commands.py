@@ -55,6 +55,10 @@ def scaled_down(words):
         words += TINY if "erm@trees" in words else [*TINY, "--set", "backbone.hidden=8"]
     if words[0] == "resume":
         words += TINY[:2]
+    if words[0] == "train":
+        words += TINY[2:4]
+    if words[0] == "summarize" and "--seeds" in words:
+        words += ["--seeds", "2"]
     if "--widen" in words:  # the run that it widens has the tiny budget
         words += ["--epochs", "3"]
     if words[0] in ("search", "summarize") and "--dry-run" not in words:
@@ -71,6 +75,7 @@ def brief(example):
     return re.sub(r"trials=\d+", "trials=1, epochs=2, seeds=1", example)
 
 
+@pytest.mark.usefixtures("no_memory_estimate")
 def test_every_command_runs(mirror, registries, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "my_model.py").write_text(python_example("plugins"))
