@@ -54,7 +54,8 @@ def stoppable(advice: str, time_budget: float | None = None) -> Iterator[None]:
         yield
     except (Stopped, Exception):
         # A signal to the whole job also kills Ray, and the errors that follow are no news.
-        if _state.stop is None:
+        # The time budget breaks nothing, so an error after it is a real one.
+        if _state.stop is None or not (_state.raised or _state.stop.exit_code):
             raise
         print(_state.stop, advice, file=sys.stderr)
         raise _state.stop from None
