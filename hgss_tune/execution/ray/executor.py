@@ -23,6 +23,9 @@ from hgss_tune.plugins import registry
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AIR_NEW_OUTPUT": "0",  # the newer output prints a banner even when told to be silent
+    # Ray would start a worker for each core, and wait for them. Tune takes none of those.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # we write TensorBoard's files ourselves
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # the journal is the record, not Tune's snapshots
 }
