@@ -22,7 +22,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not ray' --few-figures
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not ray and not slow' --few-figures
 
 test-all: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --few-figures

@@ -16,7 +16,7 @@ from hgss_tune.settings import TrainSettings
 from hgss_tune.storage.graphs.library import open_dataset
 from hgss_tune.tasks.task import Loaded
 from hgss_tune.tuning.suitability import obstacle
-from tests.commands import EXECUTORS, call
+from tests.commands import call
 from tests.pairs import short_training
 from tests.tables import PERIODS, TEST_FROM, accounts, imported
 
@@ -119,14 +119,13 @@ def test_a_prediction_uses_the_training_graphs_scale_and_statistics(tmp_path):
     np.testing.assert_allclose(*found, atol=1e-5)
 
 
-@pytest.mark.parametrize("executor", EXECUTORS)
-def test_a_search_makes_the_same_trials_and_choices(twins, tmp_path, executor):
+def test_a_search_makes_the_same_trials_and_choices(twins, tmp_path):
     outcomes = []
     for twin in twins:
         out, machine = tmp_path / twin.name, ("--cpus", 1, "--gpus", 0)
         flags = "--backbone", "auto", "--method", "inpl", "--trials", 5, "--epochs", 4, "--seeds", 1
         flags += "--set", "backbone.hidden=8", "--summarize", "--ensemble", "--out", out
-        said = call("search", "--dataset", twin.name, *flags, *machine, executor=executor).stderr
+        said = call("search", "--dataset", twin.name, *flags, *machine).stderr
         [choice] = (json.loads(path.read_text()) for path in out.glob("final/*/choice.json"))
         outcomes.append(([(t.values, t.value) for t in finished_trials(out).values()], choice))
         for name in ("ensemble.json", "*.validation.npy"):

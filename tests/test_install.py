@@ -19,8 +19,10 @@ def test_the_wheel_runs_the_main_job_from_another_folder(tmp_path):
     assert execute([sys.executable, "-c", origins], **there).stdout.count(str(site)) == 3
 
     (tmp_path / "analysis.py").write_text("raise SystemExit('the user has a script of this name')")
-    search = ["search", "--method", "erm,hei", "--trials", 1, "--epochs", 3, "--seeds", 2]
-    first = execute([site / "bin" / "hgss-tune", *search, "--summarize"], **there)
+    flags = ["--method", "erm,hei", "--trials", 1, "--epochs", 3, "--seeds", 2, "--cpus", 1]
+    search = [site / "bin" / "hgss-tune", "search", *flags]
+    assert "Starting workers" in execute(search, **there).stderr
+    first = execute([*search, "--summarize", "--executor", "inline"], **there)
     again = execute([site / "bin" / "hgss-summarize", "--seeds", 2], **there)
     assert "High Hom" in again.stdout
     assert first.stdout.endswith(again.stdout)

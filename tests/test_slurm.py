@@ -41,6 +41,19 @@ def slurm(isolated, program):
         yield env | {"HGSS_RAY_START_FLAGS": NODE_FLAGS}
 
 
+def submitted(flags, log, env, *search):
+    """The job's id, and a function that shows it. `sbatch --wait` sleeps long past a job's end."""
+    command = ["sbatch", "--parsable", *flags, "--output", log, SCRIPT, *search]
+    job = execute(command, env=env, cwd=log.parent).stdout.strip()
+
+    def state():
+        shown = execute(["scontrol", "show", "job", job], env=env).stdout
+        assert "JobState=FAILED" not in shown, log.read_text()
+        return shown
+
+    return job, state
+
+
 @pytest.mark.ray
 def test_each_kind_of_allocation_starts_ray_with_its_own_gpus_and_its_token(slurm, tmp_path):
     calls, log, programs = tmp_path / "calls", tmp_path / "log", tmp_path / ".venv" / "bin"
@@ -62,8 +75,8 @@ def test_each_kind_of_allocation_starts_ray_with_its_own_gpus_and_its_token(slur
     for shape, expected in shapes.items():
         for path in (calls, log):
             path.write_text("")
-        submit = ["sbatch", "--wait", *shape.split(), "--output", log, SCRIPT]
-        execute([*submit, "--out", "my run", "--gpus=2"], env=env, cwd=tmp_path)
+        _, state = submitted(shape.split(), log, env, "--out", "my run", "--gpus=2")
+        wait_until(lambda state=state: "JobState=COMPLETED" in state(), "the job's end")
         first, *nodes, doctor, search = calls.read_text().splitlines()
         found = [
             re.search(r"\[(.*)\] token=64 .*-cpus=(\d+).*-gpus=(\d+)", n) for n in sorted(nodes)
@@ -81,33 +94,21 @@ def test_each_kind_of_allocation_starts_ray_with_its_own_gpus_and_its_token(slur
 def test_a_job_searches_requeues_at_its_time_limit_and_summarizes(slurm, tmp_path):
     run, log = tmp_path / "run", tmp_path / "job.log"
     search = [*sleeping_search(run, 24, 1)[2:], "--device", "cpu", "--gpus", 2, "--seeds", 2]
-    env, kept_variables = (
-        slurm,
-        [name for name in slurm if re.match("PATH|HOME|RAY|HGSS|SLURM", name)],
-    )
+    kept_variables = [name for name in slurm if re.match("PATH|HOME|RAY|HGSS|SLURM", name)]
     allocation = "--nodes", 2, "--gpus", 2, f"--export={','.join(kept_variables)}"
-    submit = ["sbatch", "--parsable", *allocation, "--output", log, SCRIPT, *search]
-    job = execute(submit, env=env, cwd=tmp_path).stdout.strip()
-
-    def state():
-        return execute(["scontrol", "show", "job", job], env=env).stdout
-
-    def under_way():
-        assert "JobState=FAILED" not in state(), log.read_text()
-        return len(finished_trials(run)) >= 2
-
-    wait_until(under_way, "two trials")
+    job, state = submitted(allocation, log, slurm, *search)
+    wait_until(lambda: state() and len(finished_trials(run)) >= 2, "two trials")
     kept = finished_trials(run)
-    execute(["scancel", "--batch", "--signal", "USR1", job], env=env)
+    execute(["scancel", "--batch", "--signal", "USR1", job], env=slurm)
     wait_until(lambda: "Restarts=1" in state(), "the requeue", 60)
     assert len(finished_trials(run)) < 24
-    wait_until(lambda: under_way() and "JobState=COMPLETED" in state(), "the job's end", 400)
+    wait_until(lambda: "JobState=COMPLETED" in state(), "the job's end", 400)
 
     trials = finished_trials(run)
     assert trials.items() >= kept.items()
     assert distinct_count(trials) == len(trials) == 24
     assert "2 logical GPUs on the CPU, 2 node(s)" in log.read_text()
     assert (run / "report" / "results.csv").exists()
-    assert not list(Path(env["RAY_TMPDIR"]).glob("hgss-*"))
+    assert not list(Path(slurm["RAY_TMPDIR"]).glob("hgss-*"))
     last_launch = log.read_text().rpartition("Ready to search.")[2]
     assert not re.search("srun|error|Killed", last_launch), last_launch

@@ -78,9 +78,9 @@ def test_a_plugins_control_runs_and_a_wrong_one_is_refused(tmp_path):
     assert "The control of smooth has" in (results.path / "tables.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.ray
+@pytest.mark.slow
 def test_on_the_planted_shift_hei_beats_erm_and_its_control(tmp_path):
-    call("search", "--method", "erm,hei", "--summarize", "--out", tmp_path, executor="ray")
+    call("search", "--method", "erm,hei", "--summarize", "--out", tmp_path)
     for name in ("comparisons", "controls"):
         assert list(pd.read_csv(tmp_path / "report" / f"{name}.csv").verdict) == ["better"]
 

@@ -7,6 +7,7 @@ import re
 import signal
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import pandas as pd
@@ -17,7 +18,7 @@ from torch_geometric.data import Data
 from benchmarks.commands import ROOT, finished_trials
 from hgss_tune.api import Fidelity, InputError, Method, Run, open_run, register, search
 from hgss_tune.errors import say
-from tests.commands import EXECUTORS, background, call, execute, write_npz
+from tests.commands import EXECUTORS, background, call, write_npz
 
 TINY = {"method": ["erm", "hei"], "trials": 2, "epochs": 3, "seeds": 2}
 HOST = Path(__file__).parents[1] / "fixtures" / "host.py"
@@ -126,33 +127,32 @@ def test_a_method_that_this_process_registered_must_be_known_to_train(tmp_path):
         run.summarize(seeds=2)
 
 
-@pytest.mark.parametrize("executor", EXECUTORS)
-def test_two_searches_leave_their_host_as_they_found_it(tmp_path, executor):
-    (tmp_path / "analysis.py").write_text("OWNER = 'the user'")
-    script = tmp_path / "script.py"
-    script.write_text(HOST.read_text())
-    assert execute([sys.executable, script, executor], cwd=tmp_path).stdout == "unchanged\n"
-
-
-@pytest.mark.parametrize("executor", EXECUTORS)
-def test_ctrl_c_reaches_the_script_and_the_same_call_resumes(tmp_path, executor):
-    script = f"""
-from hgss_tune.api import search
-same = dict(method="erm", trials=25, epochs=30, out="run", executor={executor!r})
-try:
-    search(**same)
-except KeyboardInterrupt as interrupt:
-    print(interrupt.__notes__)
-    print(sorted(search(**same).trials.number))
-"""
-    with background([sys.executable, "-c", script], tmp_path) as started:
-        started.wait_for_trials(tmp_path / "run", 1)
+@pytest.fixture(scope="module", params=EXECUTORS)
+def host(request, tmp_path_factory):
+    """The user's script, which gets Ctrl-C after its first trial."""
+    home = tmp_path_factory.mktemp("host")
+    (home / "analysis.py").write_text("OWNER = 'the user'")
+    (home / "script.py").write_text(HOST.read_text())
+    command = ["sh", "-c", 'exec "$@" >printed', "sh", sys.executable, "script.py", request.param]
+    with background(command, home) as started:
+        started.wait_for_trials(home / "run", 1)
         os.killpg(started.process.pid, signal.SIGINT)
-        log = started.ends_with(0)
-        assert not started.descendants()
-    assert "make the same call again" in log
-    assert str(list(range(25))) in log
-    assert len(finished_trials(tmp_path / "run")) == 25
+        started.ends_with(0)
+        left = started.descendants()
+    printed = (home / "printed").read_text().splitlines()
+    return SimpleNamespace(run=home / "run", printed=printed, left=left)
+
+
+def test_ctrl_c_reaches_the_script_and_the_same_call_resumes(host):
+    notes, numbers, _ = host.printed
+    assert "make the same call again" in notes
+    assert numbers == str(sorted(2 * [*range(8)]))
+    assert len(finished_trials(host.run)) == 16
+
+
+def test_searches_and_a_summary_leave_their_host_as_they_found_it(host):
+    assert host.printed[2:] == ["unchanged"]
+    assert not host.left
 
 
 def test_the_manuals_examples_run_in_a_notebook(mirror, tmp_path):
@@ -169,11 +169,10 @@ def test_the_manuals_examples_run_in_a_notebook(mirror, tmp_path):
 def test_the_tutorial_runs_and_its_model_knows_the_second_graph(tmp_path, executor):
     notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", 4)
     for cell in notebook.cells:
-        brief = f"trials=1, epochs=30, executor={executor!r}"
-        cell.source = cell.source.replace("trials=10, epochs=60", brief).replace(
-            "seeds=5", "seeds=2"
-        )
+        brief = cell.source.replace("trials=10, epochs=60", "trials=1, epochs=30")
+        cell.source = brief.replace("seeds=5", f"seeds=2, executor={executor!r}, cpus=1")
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     printed = "".join(o.get("text", "") for cell in notebook.cells for o in cell.get("outputs", []))
+    assert ("Starting workers" in printed) == (executor == "ray")
     assert int(re.search(r"second graph: (\d+)%", printed)[1]) > 60
     assert "Warning: the" not in printed and "Warning: its" not in printed

@@ -46,7 +46,8 @@ def test_every_study_spends_its_budget_and_starts_with_the_defaults(job):
     assert {trial.state for trial in trials.values()} <= {"complete", "pruned"}
     assert trials[HEI, 0].values["optim.lr"] == 0.01
     assert trials[HEI, 0].values["method.similarity"] == "simrank"
-    assert all(trials[HEI, number].best_epoch > 2 for number in range(3))
+    hei = [trials[HEI, number] for number in range(3)]
+    assert all(own.values["method.warmup_epochs"] == 2 < own.epochs <= 15 for own in hei)
 
 
 def test_progress_is_plain_lines_without_rays_noise_or_a_test_score(job):
@@ -68,7 +69,8 @@ def test_tensorboard_reads_curves_against_the_epoch(job):
     assert not any("test" in tag for tag in tags)
     trial, curve = finished_trials(job.run)[HEI, 0], events.Scalars("validation")
     assert [point.step for point in curve] == list(range(1, trial.epochs + 1))
-    assert max(point.value for point in curve[2:]) == pytest.approx(trial.value)
+    assert max(point.value for point in curve) == pytest.approx(trial.value)
+    assert curve[trial.best_epoch - 1].value == pytest.approx(trial.value)
 
 
 def test_tensorboard_serves_an_hparams_table_with_every_column(job, tmp_path):

@@ -15,7 +15,7 @@ from hgss_tune.graph import Graph, GraphArrays, adjacency_from_edges
 from hgss_tune.tasks.target import Target
 from hgss_tune.tasks.task import Supervision, Task
 from hgss_tune.tasks.toy import toy_task
-from tests.commands import EXECUTORS, call
+from tests.commands import call
 from tests.graphs import training
 
 
@@ -82,10 +82,9 @@ def test_a_method_that_needs_gradients_refuses_them(method):
     assert "needs gradients" in refusal and "would work: linkx" in refusal
 
 
-@pytest.mark.parametrize("executor", EXECUTORS)
-def test_they_are_trials_like_any_other(executor, tmp_path):
+def test_they_are_trials_like_any_other(tmp_path):
     flags = "--method", "erm@trees", "--trials", 8, "--epochs", 12, "--seeds", 1, "--summarize"
-    shown = call("search", *flags, "--cpus", 1, "--out", tmp_path, executor=executor).stdout
+    shown = call("search", *flags, "--cpus", 1, "--out", tmp_path).stdout
     assert {trial.state for trial in finished_trials(tmp_path).values()} == {"complete", "pruned"}
     assert len([*tmp_path.glob("tensorboard/*/*/events*")]) == 8
     assert "trees§" in shown and "Best validation" in shown

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.commands import ROOT, finished_trials
+from benchmarks.commands import ROOT
 from hgss_tune.execution.hardware import Resources
 from hgss_tune.execution.jobs import Job, TaskKey, Workload
 from hgss_tune.execution.packing import Share
 from hgss_tune.execution.workers import new_executor
 from hgss_tune.plugins import registry
 from hgss_tune.storage.graphs.library import open_dataset
-from tests.commands import EXECUTORS, call
+from tests.commands import EXECUTORS
 
 pytestmark = pytest.mark.usefixtures("registries")
 
@@ -56,12 +56,19 @@ def run(executor, source, **options):
     workload = Workload({"demo": demo.graph}, {TASK: demo.supervision(0)}, {"demo": Share(0, 1, 1)})
     with closing(new_executor(Resources(executor=executor, cpus=1, gpus=0))) as chosen:
         chosen.run(source, workload, **options)
-    return source
 
 
-@pytest.mark.parametrize("executor", EXECUTORS)
-def test_every_job_is_reported_and_ends_once_as_what_it_is(executor):
-    source = Source(
+@pytest.fixture(scope="module", params=EXECUTORS)
+def served(request):
+    """A source that fails as its last job ends, and what its caller then catches."""
+
+    class Full(Source):
+        def ended(self, job, report):
+            super().ended(job, report)
+            if self.names[job] == "other_seed":
+                raise OSError("the disk is full")
+
+    source = Full(
         first=job(predict=True),
         pruned=job(rungs=(3,)),
         nan=job(fault="nan"),
@@ -70,7 +77,14 @@ def test_every_job_is_reported_and_ends_once_as_what_it_is(executor):
         again=job(predict=True),
         other_seed=job(seed=1, predict=True),
     )
-    ends = run(executor, source).endings
+    with registry.scope(), pytest.raises(OSError) as caught:
+        run(request.param, source)
+    return source, caught.value
+
+
+def test_every_job_is_reported_and_ends_once_as_what_it_is(served):
+    source, _ = served
+    ends = source.endings
     assert source.started == list(ends) == list(source.epochs)
     assert [report.ending for report in ends.values()] == [
         *("complete", "pruned", "diverged", "out_of_memory", "failed", "complete", "complete")
@@ -84,31 +98,13 @@ def test_every_job_is_reported_and_ends_once_as_what_it_is(executor):
     assert not np.array_equal(first, other)
 
 
+def test_an_error_of_the_source_reaches_the_caller(served):
+    _, error = served
+    assert str(error) == "the disk is full"
+
+
 @pytest.mark.parametrize("executor", EXECUTORS)
 def test_the_deadline_cuts_a_job_short_without_ending_it(executor):
     source = Source(endless=job("sleeper", epochs=10**6, seconds=0.5), never=job())
     run(executor, source, deadline=time.monotonic() + 1)
     assert (source.endings, source.epochs["never"]) == ({}, [])
-
-
-@pytest.mark.parametrize("executor", EXECUTORS)
-def test_an_error_of_the_source_reaches_the_caller(executor):
-    class Full(Source):
-        def ended(self, job, report):
-            raise OSError("the disk is full")
-
-    with pytest.raises(OSError, match="the disk is full"):
-        run(executor, Full(only=job()))
-
-
-@pytest.mark.ray
-def test_with_one_worker_both_give_the_same_trials_and_scores(tmp_path):
-    outcomes = []
-    for executor in ("inline", "ray"):
-        out, machine = tmp_path / executor, ("--cpus", 1, "--gpus", 0)
-        flags = ("--method", "erm,hei", "--trials", 13, "--epochs", 25, "--seeds", 2, "--summarize")
-        call("search", *flags, *machine, "--out", out, executor=executor)
-        trials = {k: (t.values, t.seed, t.state, t.value) for k, t in finished_trials(out).items()}
-        outcomes.append((trials, (out / "report" / "results.csv").read_text()))
-    assert {state for _, _, state, _ in trials.values()} == {"complete", "pruned"}
-    assert outcomes[0] == outcomes[1]

@@ -148,8 +148,9 @@ class Mine(MessagePassing):
     def forward(self, x, edge_index):
         return squash(self.propagate(edge_index, x=self.linear(x)))
 
-run = search(backbone="mine", method="erm,hei", trials=2, epochs=3, seeds=1, executor=sys.argv[1])
-print(*run.trials.state, len(run.model().predict()))
+machine = {"executor": sys.argv[1], "cpus": 1}
+run = search(backbone="mine", method="erm,hei", trials=2, epochs=3, seeds=1, **machine)
+print(*run.trials.state, len(run.model(executor="inline").predict()))
 """
 
 
@@ -163,8 +164,7 @@ def test_a_script_needs_no_plugin_file(tmp_path, executor):
     assert "Warning" not in done.stderr
 
 
-@pytest.mark.parametrize("executor", EXECUTORS)
-def test_a_plugin_file_is_searched_and_summarized(tmp_path, executor):
+def test_a_plugin_file_is_searched_and_summarized(tmp_path):
     flags = [
         "--method",
         "erm@passing,hei@pyg-gin,inpl@gatv2",
@@ -176,7 +176,7 @@ def test_a_plugin_file_is_searched_and_summarized(tmp_path, executor):
         "1",
     ]
     flags += ["--plugin", PLUGIN, "--out", tmp_path, "--summarize", "--cpus", 1]
-    shown = call("search", *flags, executor=executor).stdout
+    shown = call("search", *flags).stdout
     assert "no score" not in shown and "gatv2" in shown
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.commands import TUNE, finished_trials
 from hgss_tune.api import search
-from tests.commands import background, write_npz
+from tests.commands import EXECUTORS, background, write_npz
 
 SMALL = {"backbone.hidden": 8, "train.patience": 20}
 
@@ -16,13 +16,13 @@ def outcomes(run):
     return {key: (t.values, t.seed, t.state, t.value, t.epochs) for key, t in trials}
 
 
-@pytest.mark.parametrize("executor", ["inline", pytest.param("ray", marks=pytest.mark.ray)])
+@pytest.mark.parametrize("executor", EXECUTORS)
 def test_a_killed_search_ends_as_an_unbroken_one(tmp_path, executor):
     command = [*TUNE, "--method", "erm,hei", "--trials", 14, "--epochs", 45, "--cpus", 1]
     unbroken = search(method="erm,hei", trials=14, epochs=45, out=tmp_path / "unbroken")
     killed = tmp_path / "killed"
-    for count in (5, 22):
-        with background([*command, "--executor", executor, "--out", killed], tmp_path) as started:
+    for count, own in ((5, "inline"), (22, executor)):
+        with background([*command, "--executor", own, "--out", killed], tmp_path) as started:
             started.wait_for_trials(killed, count)
             started.process.kill()
         assert len(finished_trials(killed)) < 28

@@ -6,33 +6,40 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.commands import ROOT, distinct_count, finished_trials, sleeping_search
+from benchmarks.commands import ROOT, TUNE, distinct_count, finished_trials, sleeping_search
 from benchmarks.local_cluster import LocalCluster
-from tests.commands import HGSS_TUNE, SUMMARIZE, background, execute
+from tests.commands import background, call, execute
 
 pytestmark = pytest.mark.ray
 
 
-def test_a_search_fills_two_nodes_and_survives_the_loss_of_one(isolated, tmp_path):
+def test_a_search_fills_two_nodes_and_survives_the_loss_of_one(isolated, tmp_path, monkeypatch):
     run, trace = tmp_path / "run", tmp_path / "trace"
-    with LocalCluster(gpus_per_node=4) as cluster:
+
+    def here(*words, code=0):
+        return call(*words, code=code, executor="ray")
+
+    with LocalCluster(gpus_per_node=2) as cluster:
         cluster.add_node()
         worker = cluster.add_node()
         env, join = cluster.environment, ["--address", cluster.address, "--device", "cpu"]
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
 
-        counted = execute([*sleeping_search(run, 1, 1), *join[:2]], 2, env=env).stderr
+        one_trial = "search", *sleeping_search(run, 1, 1)[len(TUNE) :]
+        counted = here(*one_trial, *join[:2], code=2).stderr
         assert counted.count("has GPUs that torch cannot use") == 2 and "127.0.0.3" in counted
-        report = json.loads(execute([*HGSS_TUNE, "doctor", *join, "--json"], env=env).stdout)
+        report = json.loads(here("doctor", *join, "--json").stdout)
         steps = [own["node"] for own in report["findings"] if "training step" in own["check"]]
         assert sorted(node.split()[1] for node in steps) == ["127.0.0.2", "127.0.0.3"]
-        too_many = execute([*sleeping_search(run, 1, 1), *join, "--gpus", 9], 2, env=env)
-        assert "--gpus 9 is more than the 8 that the cluster has" in too_many.stderr
-        stranger = env | {"RAY_AUTH_TOKEN": "0" * 64}
-        refused = execute([*sleeping_search(run, 1, 1), *join], 2, env=stranger)
-        assert "token" in refused.stderr.lower()
+        too_many = here(*one_trial, *join, "--gpus", 5, code=2)
+        assert "--gpus 5 is more than the 4 that the cluster has" in too_many.stderr
+        with monkeypatch.context() as stranger:
+            stranger.setenv("RAY_AUTH_TOKEN", "0" * 64)
+            assert "token" in here(*one_trial, *join, code=2).stderr.lower()
 
-        command = [*sleeping_search(run, 500, 1, trace), *join, "--gpus", 8]
-        every_gpu = {f"127.0.0.{node} gpu {gpu}" for node in (2, 3) for gpu in range(4)}
+        command = [*sleeping_search(run, 500, 0.5, trace), *join, "--gpus", 4]
+        every_gpu = {f"127.0.0.{node} gpu {gpu}" for node in (2, 3) for gpu in range(2)}
         with background(command, tmp_path, env) as search:
             while {trial.worker for trial in finished_trials(run).values()} != every_gpu:
                 search.wait_for_trials(run, len(finished_trials(run)) + 1)
@@ -42,20 +49,19 @@ def test_a_search_fills_two_nodes_and_survives_the_loss_of_one(isolated, tmp_pat
             search.process.send_signal(signal.SIGTERM)
             search.ends_with(143, 20)
         seen = [line.split("\t") for line in trace.read_text().splitlines()]
-        assert {visible for _, visible, _ in seen} == set("0123")
+        assert {visible for _, visible, _ in seen} == set("01")
         assert not any(Path(code).is_relative_to(ROOT) for _, _, code in seen), "it is shipped"
 
         stopped = finished_trials(run)
         budget = len(stopped) + 10
-        execute([*sleeping_search(run, budget, 1, trace), *join, "--gpus", 2], env=env)
+        here("resume", run, "--trials", budget, *join, "--gpus", 1)
         trials = finished_trials(run)
         assert trials.items() >= stopped.items() >= kept.items()
         assert distinct_count(trials) == len(trials) == budget
         assert {trial.state for trial in trials.values()} == {"complete"}
-        assert len({trials[key].worker for key in trials.keys() - stopped.keys()}) <= 2
+        assert len({trials[key].worker for key in trials.keys() - stopped.keys()}) == 1
 
-        summary = execute([*SUMMARIZE, run, "--seeds", 2, *join, "--gpus", 2], env=env)
-        assert "sleeper" in summary.stdout
+        assert "sleeper" in here("summarize", run, "--seeds", 2, *join, "--gpus", 1).stdout
 
 
 def test_ray_job_submit_uses_the_cluster_and_keeps_the_run_outside_the_job(isolated, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 from benchmarks.commands import distinct_count, finished_trials, sleeping_search
 from benchmarks.local_cluster import wait_until
 from hgss_tune.cli.stopping import GRACE_SECONDS
-from tests.commands import background, call
+from tests.commands import HGSS_TUNE, background, call
 
 pytestmark = pytest.mark.ray
 
@@ -44,7 +44,7 @@ def test_a_run_ends_with_its_budget_whatever_stops_it(tmp_path):
     assert "Unfinished" in call("status", run).stdout
 
     run, budget = run.rename(tmp_path / "moved"), len(kept) + 12
-    with background(sleeping_search(run, budget, 0.6, trace), tmp_path) as search:
+    with background([*HGSS_TUNE, "resume", run, "--trials", budget], tmp_path) as search:
         search.wait_for_trials(run, len(kept) + 1)
         os.kill(int(trace.read_text().splitlines()[-1].split()[0]), signal.SIGKILL)
         search.ends_with(0)
