@@ -52,7 +52,9 @@ def finished(unstarted, folder, executor):
 
 @pytest.fixture(scope="module")
 def both(unstarted, tmp_path_factory):
-    return [finished(unstarted, tmp_path_factory.mktemp(own), own) for own in ("inline", "ray")]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("analysis.report.contents.pictures", lambda benchmarks: [])  # slow, unread
+        return [finished(unstarted, tmp_path_factory.mktemp(own), own) for own in ("inline", "ray")]
 
 
 def test_the_trials_are_the_same(both):
