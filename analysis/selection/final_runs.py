@@ -123,7 +123,7 @@ class StudyFinals:
             self.store.save_ensemble(Ensemble(blends=tuple(blends)))
         return blends
 
-    def missing(self) -> list[Rerun]:
+    def next_reruns(self) -> list[Rerun]:
         """What can run now. Once its pool has been re-run, this makes and saves the choice."""
         reruns = self.lacking()
         if self.choice and self.choice != self.store.choice():

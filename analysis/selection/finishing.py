@@ -41,7 +41,7 @@ class RerunSource:
     """A JobSource. A study's final runs start as soon as its pool's selection is done."""
 
     def __init__(self, studies: Sequence[StudyFinals]) -> None:
-        self._lines = [_Line(finals, finals.missing()) for finals in studies]
+        self._lines = [_Line(finals, finals.next_reruns()) for finals in studies]
         self._jobs: dict[Job, tuple[_Line, Rerun]] = {}
         starts = {
             line.label: Start(line.done, line.finals.total, sign=line.finals.study.sign)
@@ -74,7 +74,7 @@ class RerunSource:
             for other in self._lines:
                 idle = not other.queue and not other.running
                 if idle and other.finals.undecided and other.finals in line.finals.pool:
-                    other.queue = other.finals.missing()
+                    other.queue = other.finals.next_reruns()
         # Final runs kept from an earlier choice of the same trial count as done too.
         news = f"{rerun.name} {report.news}"
         self.progress.advance(line.label, report.score, news, line.done - line.shown)
@@ -104,7 +104,7 @@ def refuse_unscored(studies: Sequence[StudyFinals]) -> None:
 def train_missing(
     folder: RunFolder, run: RunRecord, studies: list[StudyFinals], workers: Workers
 ) -> None:
-    unfinished = [finals for finals in studies if finals.missing() or finals.undecided]
+    unfinished = [finals for finals in studies if finals.next_reruns() or finals.undecided]
     if not unfinished:
         return
     plugin_copies.check(folder, run, {name for f in unfinished for name in f.study.components})

@@ -87,7 +87,8 @@ class Run:
         resources = self._resources_for(keywords)
         runs = as_paths("others", [self, *others])
         with one_call(options.data_dir or self._data_dir), own_analysis():
-            from analysis.report import figures, pipeline
+            from analysis import pipeline
+            from analysis.report import figures
 
             folders = [RunFolder(path) for path in runs]
             check_report(options.out or folders[0].report, runs, figures.KINDS)

@@ -44,7 +44,7 @@ def launched(request: Request, resources: Resources) -> Run:
         from hgss_tune.api.overwriting import check_search
         from hgss_tune.tuning.dry_run import describe
         from hgss_tune.tuning.launch import Search
-        from hgss_tune.tuning.request import check_rows, over_saved_study, run_folder
+        from hgss_tune.tuning.request_inputs import check_rows, over_saved_study, run_folder
 
         request = over_saved_study(request)
         run = Run(run_folder(request).path, request, resources)

@@ -13,7 +13,7 @@ from hgss_tune.storage.runs.record import RunRecord, Study, StudyKey
 from hgss_tune.tasks.metrics import metric_named
 from hgss_tune.tuning import auto
 from hgss_tune.tuning.plan import clipped
-from hgss_tune.tuning.request import dataset_names
+from hgss_tune.tuning.request_inputs import dataset_names
 from hgss_tune.tuning.requested_studies import layered, study_keys
 
 _Difference = tuple[str, object, object]

@@ -18,7 +18,7 @@ from hgss_tune.storage.runs.folder import RunFolder
 from hgss_tune.storage.runs.journal import Journal, read_trials
 from hgss_tune.storage.runs.record import Launch, RunRecord, Study, StudyKey
 from hgss_tune.tuning import existing_run, plan, preflight, widening
-from hgss_tune.tuning.request import dataset_names, run_folder, user_overrides
+from hgss_tune.tuning.request_inputs import dataset_names, run_folder, user_overrides
 from hgss_tune.tuning.requested_studies import requested_studies, requested_sweeps, say_of_pins
 from hgss_tune.tuning.sketch import sketch_of
 from hgss_tune.tuning.trials import TrialSource, tuning_task

@@ -11,7 +11,7 @@ from hgss_tune.methods import METHODS
 from hgss_tune.spaces.builtin import builtin_space
 from hgss_tune.spaces.overrides import describe
 from hgss_tune.spaces.scopes import AUTO, NAME
-from hgss_tune.tuning.request import saved_studies, saved_study
+from hgss_tune.tuning.request_inputs import saved_studies, saved_study
 
 
 def everything() -> str:

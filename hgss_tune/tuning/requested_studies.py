@@ -15,7 +15,7 @@ from hgss_tune.spaces.ranges import Choices, Range
 from hgss_tune.spaces.scopes import AUTO, NAME, merged
 from hgss_tune.storage.graphs.library import dataset_traits
 from hgss_tune.storage.runs.record import Study, StudyKey
-from hgss_tune.tuning.request import dataset_names
+from hgss_tune.tuning.request_inputs import dataset_names
 
 
 def study_keys(request: Request) -> list[StudyKey]:

@@ -5,7 +5,7 @@ import tomllib
 
 from analysis.selection.replay import make_replay, shipped_configurations
 from hgss_tune.estimators.config import RunConfig
-from hgss_tune.tuning.request import saved_studies, saved_study
+from hgss_tune.tuning.request_inputs import saved_studies, saved_study
 from hgss_tune.tuning.requested_studies import requested_studies
 from tests.commands import call
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from hgss_tune.options import Request
-from hgss_tune.tuning.request import over_saved_study, saved_studies, saved_study
+from hgss_tune.tuning.request_inputs import over_saved_study, saved_studies, saved_study
 from hgss_tune.tuning.requested_studies import requested_studies
 from tests.analysis.made_up import write_graph
 from tests.commands import call

@@ -40,7 +40,7 @@ def plan(folder, *studies, **record):
 def select(finals, scores):
     """`scores` gives, by width, the validation scores with the fresh seeds."""
     left = {width: list(own) for width, own in scores.items()}
-    for rerun in finals.missing():
+    for rerun in finals.next_reruns():
         job = finals.job(rerun)
         assert not job.predict
         score = left.setdefault(job.values[WIDTH], [1, 1, 1]).pop()
@@ -49,15 +49,15 @@ def select(finals, scores):
 
 
 def to_run(finals, *settings):
-    jobs = map(finals.job, finals.missing())
+    jobs = map(finals.job, finals.next_reruns())
     return [(*(job.values[key] for key in settings), job.task.split, job.seed) for job in jobs]
 
 
 def test_the_best_mean_wins_over_the_luckiest_trial(tmp_path):
     (erm,) = plan(tmp_path, study("erm"))
-    assert [rerun.trial for rerun in erm.missing()] == [1] * 3 + [4] * 3 + [3] * 3
-    assert {rerun.split for rerun in erm.missing()} == {0}
-    assert len({rerun.seed for rerun in erm.missing()} - set(range(5))) == 3
+    assert [rerun.trial for rerun in erm.next_reruns()] == [1] * 3 + [4] * 3 + [3] * 3
+    assert {rerun.split for rerun in erm.next_reruns()} == {0}
+    assert len({rerun.seed for rerun in erm.next_reruns()} - set(range(5))) == 3
     select(erm, {64: [95, 50, 50], 8: [70, 70, 70], 16: [99, 99, None]})
     assert to_run(erm, WIDTH) == [(8, seed % 3, seed) for seed in range(5)]
     assert erm.store.choice().trial == 4
@@ -69,14 +69,14 @@ def test_methods_on_a_backbone_run_the_same_finalists_with_the_same_seeds(tmp_pa
     assert {width for width, *_ in to_run(erm, WIDTH)} == {64, 8, 16, 128}
     # A finalist of its own keeps its method settings, and a lent one gets those of its best trial.
     assert {row[:2] for row in to_run(hei, WIDTH, ENVS)} == {(16, 3), (128, 6), (64, 3), (8, 3)}
-    assert [rerun.trial for rerun in apart.missing()] == [1] * 3 + [4] * 3 + [3] * 3
+    assert [rerun.trial for rerun in apart.next_reruns()] == [1] * 3 + [4] * 3 + [3] * 3
 
 
 @pytest.mark.parametrize(("with_16", "chosen"), [([70, 72, 74], 64), ([76, 78, 80], 16)])
 def test_a_method_leaves_the_common_winner_only_for_a_clear_lead(tmp_path, with_16, chosen):
     erm, hei = plan(tmp_path, study("erm"), study("hei"))
     select(erm, {64: [78, 80, 82], 16: [58, 60, 62]})
-    assert (erm.missing(), erm.choice) == ([], None), "it waits for the pool"
+    assert (erm.next_reruns(), erm.choice) == ([], None), "it waits for the pool"
     select(hei, {64: [69, 71, 73], 16: with_16})
     assert [to_run(own, WIDTH)[0][0] for own in (erm, hei)] == [64, chosen]
 
@@ -89,7 +89,7 @@ def test_a_lent_setting_stays_within_the_takers_range(tmp_path):
 def test_a_trial_far_behind_is_no_finalist(tmp_path):
     erm, trials = study("erm")
     (finals,) = plan(tmp_path, (erm, trials[:2]))
-    assert len({rerun.trial for rerun in finals.missing()}) == 1
+    assert len({rerun.trial for rerun in finals.next_reruns()}) == 1
 
 
 def test_a_control_and_a_sweep_each_change_one_setting_of_the_choice(tmp_path):
@@ -101,10 +101,10 @@ def test_a_control_and_a_sweep_each_change_one_setting_of_the_choice(tmp_path):
         for weight, count in [(1, 3), (0, 3), (1, 2), (1, 12)]
         for seed in range(5)
     ]
-    assert len({rerun.name for rerun in hei.missing()}) == 20
+    assert len({rerun.name for rerun in hei.next_reruns()}) == 20
 
 
 def test_a_penalty_that_is_off_already_trains_no_control(tmp_path):
     (hei,) = plan(tmp_path, study("hei", **{WEIGHT: 0.0}))
     select(hei, {})
-    assert hei.missing() == hei.final_reruns() == hei.control_reruns()
+    assert hei.next_reruns() == hei.final_reruns() == hei.control_reruns()

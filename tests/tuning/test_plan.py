@@ -14,7 +14,7 @@ from hgss_tune.spaces import builtin
 from hgss_tune.storage.runs.folder import RunFolder
 from hgss_tune.storage.runs.record import StudyKey, file_name
 from hgss_tune.tuning.launch import Search
-from hgss_tune.tuning.request import over_saved_study
+from hgss_tune.tuning.request_inputs import over_saved_study
 from tests.commands import call, write_npz
 
 STORED_RUN = Path(__file__).parents[1] / "fixtures" / "run-format-1"

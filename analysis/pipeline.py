@@ -19,7 +19,7 @@ from hgss_tune.storage.runs import plugin_copies
 from hgss_tune.storage.runs.folder import RunFolder
 from hgss_tune.storage.runs.journal import read_trials
 from hgss_tune.storage.runs.record import RunRecord, StudyKey
-from hgss_tune.tuning.request import check_rows
+from hgss_tune.tuning.request_inputs import check_rows
 
 
 def summarize(folders: Sequence[RunFolder], options: Summary, resources: Resources) -> Written:
