@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
+from hgss_tune.graph.precision import single_precision
+
 
 def seed_generators(seed: int, device: torch.device) -> None:
     """Python's and NumPy's too, as a plugin may draw from them."""
@@ -21,15 +23,18 @@ def seed_generators(seed: int, device: torch.device) -> None:
 def borrowed(device: str, threads: int) -> Iterator[None]:
     """Inside, torch is set up for training. Afterwards the process is as it was."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
-    own_threads, own_dtype = torch.get_num_threads(), torch.get_default_dtype()
+    own_threads = torch.get_num_threads()
     gpus = [torch.cuda.current_device()] if device == "cuda" else []
     try:
         torch.set_num_threads(threads)
-        torch.set_default_dtype(torch.float32)
-        with torch.random.fork_rng(gpus), torch.inference_mode(False), torch.enable_grad():
+        with (
+            single_precision(),
+            torch.random.fork_rng(gpus),
+            torch.inference_mode(False),
+            torch.enable_grad(),
+        ):
             yield
     finally:
         torch.set_num_threads(own_threads)
-        torch.set_default_dtype(own_dtype)
         random.setstate(python_state)
         np.random.set_state(numpy_state)

@@ -15,6 +15,7 @@ from torch import Tensor
 from hgss_tune.graph.arrays import GraphArrays
 from hgss_tune.graph.graph import Graph
 from hgss_tune.graph.matrices import FeatureMatrix
+from hgss_tune.graph.precision import single_precision
 
 Similarity = Literal["local", "agg", "simrank"]
 
@@ -26,6 +27,7 @@ _MOST_BLOCK_COLUMNS = 256
 _FEW_CELLS, _SPARSE_BLOCK_PRODUCTS = 2**28, 2**24
 
 
+@single_precision()
 def neighbour_patterns(arrays: GraphArrays) -> dict[str, np.ndarray]:
     """z of every node for each similarity, on the symmetrised graph."""
     graph = Graph.from_arrays(GraphArrays(arrays.undirected_adjacency(), arrays.features))

@@ -57,7 +57,9 @@ class Batch:
 
     def patterns(self, similarity: Similarity) -> Tensor:
         """HEI's neighbour pattern z of each training node."""
-        return shared_tensor(self.graph.arrays.patterns[similarity], self.graph.device)[self.nodes]
+        return shared_tensor(self.graph.arrays.patterns[similarity], self.graph.device)[
+            self.nodes
+        ].float()
 
     def overlap(self, inferred: Tensor) -> dict[str, Tensor]:
         """To explain a method: the share of the nodes in each known and inferred environment."""

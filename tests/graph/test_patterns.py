@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+import torch
 
 from hgss_tune.graph import GraphArrays, adjacency_from_edges, patterns
 from hgss_tune.storage.graphs.library import open_dataset
@@ -70,3 +71,15 @@ def test_rare_columns_give_the_same_patterns_as_dense_ones(monkeypatch):
     assert 5 <= patterns._by_rarity(arrays)[0].shape[1] < 20
     for name, z in patterns.neighbour_patterns(arrays).items():
         np.testing.assert_allclose(z, expected[name], atol=1e-6)
+
+
+def test_they_do_not_follow_the_callers_default_precision():
+    arrays = toy_task().graph.arrays
+    usual = patterns.neighbour_patterns(arrays)
+    torch.set_default_dtype(torch.float64)
+    try:
+        found = patterns.neighbour_patterns(arrays)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    for name, z in usual.items():
+        np.testing.assert_array_equal(found[name], z, strict=True)
