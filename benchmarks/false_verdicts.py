@@ -100,8 +100,8 @@ def mixes() -> Iterator[Mix | NodeMix]:
         yield NodeMix("untouched nodes", nodes, runs, seed, lasting, passing)
 
 
-def false_shares(mix: Mix | NodeMix, repeats: int) -> dict[str, float]:
-    random = np.random.default_rng([*repr(mix).encode()])
+def false_shares(mix: Mix | NodeMix, repeats: int, again: bool = False) -> dict[str, float]:
+    random = np.random.default_rng([*repr(mix).encode(), *[1] * again])
 
     def share(truth: float, *false: str) -> float:
         found = (judged([mix.simulated(truth, random)], DEFAULT_MARGIN) for _ in range(repeats))
@@ -123,6 +123,10 @@ def main() -> None:
     print(100 * table.groupby("kind")[["better or worse", "equivalent"]].agg(["mean", "max"]), "\n")
     error = math.sqrt(ALPHA * (1 - ALPHA) / repeats)
     print(f"In %, of {len(table)} mixes. The standard error of one is {100 * error:.2f}.")
+    print("The worst of many are unlucky, so they are drawn afresh, ten times as often:")
+    for mix, share in zip(mixes(), table["better or worse"], strict=True):
+        if share > ALPHA + error:
+            print(mix, share, false_shares(mix, 10 * repeats, again=True), flush=True)
 
 
 if __name__ == "__main__":

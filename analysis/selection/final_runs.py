@@ -220,7 +220,7 @@ def planned(
 
 
 def _stands_as_stored(studies: Sequence[StudyFinals]) -> bool:
-    """Choices that were made apart stay, for as long as nothing has to be trained beside them."""
+    """Choices that were made apart stay, until any of them has to be made again."""
     if not all(own.study.chose_alone for own in studies):
         return False
     for own in (own for own in studies if ranked(own.trials)):
@@ -229,7 +229,9 @@ def _stands_as_stored(studies: Sequence[StudyFinals]) -> bool:
         if not stored or {Finalist(c.trial, c.shared) for c in stored.candidates} != set(best):
             return False
         own.enter([own], best)
-    return not any(own.lacking() for own in studies)
+    lacking = [own for own in studies if own.lacking()]
+    anew = lacking and any(own.store.old_warmup_rule for own in studies)
+    return not (anew or any(own.undecided for own in lacking))
 
 
 def _keep_to_one_rule(studies: Sequence[StudyFinals]) -> None:

@@ -94,7 +94,7 @@ def test_a_named_folder_holds_everything_and_takes_nothing_over(tmp_path, folder
 
 def test_imports_are_copied_from_the_cache_by_parallel_jobs(folders):
     shutil.copytree(STORED, folders.cache)
-    code = "from hgss_tune.data.library import listing; assert listing()[-1][3] == 'yes'"
+    code = "from hgss_tune.storage.graphs.library import listing; assert listing()[-1][3] == 'yes'"
     jobs = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(2)]
     assert [job.wait(120) for job in jobs] == [0, 0]
     assert sorted(folders.cache.rglob("*")) == [

@@ -178,7 +178,7 @@ def test_a_run_from_before_trees_inputs_and_prices_resumes_and_is_joined_on_its_
     record = json.loads((out / "run.json").read_text())
     [old] = record["studies"]
     for table, name in product(("start", "ranges"), ("mlp", "gcn")):
-        del old[table][f"{name}/train.inputs"]
+        old[table].pop(f"{name}/train.inputs", None)
     del old["price"]
     record["format_version"] = 1
     (out / "run.json").write_text(json.dumps(record))

@@ -9,7 +9,14 @@ from optuna.trial import TrialState
 from hgss_tune.errors import InputError
 from hgss_tune.spaces.ranges import Choices, Interval
 from hgss_tune.storage.runs.folder import RunFolder
-from hgss_tune.storage.runs.journal import Journal, best_score, near_best, ranked, read_trials
+from hgss_tune.storage.runs.journal import (
+    Journal,
+    Trial,
+    best_score,
+    near_best,
+    ranked,
+    read_trials,
+)
 from hgss_tune.storage.runs.record import DatasetRecord, RunRecord, Study, StudyKey, WarmStart
 from hgss_tune.tuning import sampler
 from hgss_tune.tuning.optimizer import StudyOptimizer
@@ -253,3 +260,8 @@ def test_a_warm_start_takes_the_lowest_score_of_a_minimised_study(tmp_path):
         lowest = min(spend(optimizer, 5), key=lambda trial: trial.value)
     [start] = EarlierRun(folder).starts_for(study, "another")
     assert start.values == lowest.values
+
+
+def test_trials_of_two_studies_may_tie_in_both_score_and_number():
+    trials = [Trial(number=0, values={}, seed=seed, value=50.0) for seed in (1, 2)]
+    assert ranked(trials) == trials

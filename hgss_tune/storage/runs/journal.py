@@ -66,8 +66,8 @@ def spent(trials: Sequence[Trial]) -> list[Trial]:
 
 def ranked(trials: Sequence[Trial]) -> list[Trial]:
     """Those with a score, best first; of equals, the earlier one."""
-    scored = [(-trial.merit, trial.number, trial) for trial in trials if trial.merit is not None]
-    return [trial for _, _, trial in sorted(scored)]
+    scored = (trial for trial in trials if trial.merit is not None)
+    return sorted(scored, key=lambda trial: (-(trial.merit or 0), trial.number))
 
 
 def best_score(trials: Sequence[Trial]) -> float | None:
