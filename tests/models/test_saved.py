@@ -120,6 +120,9 @@ def test_a_released_run_exports_by_training_again(tmp_path, version):
         found, released = load_model(tmp_path / "m").predict(), stored(run, *flags)
         for final_run in run.glob("final/*/*-seed[01].*"):
             final_run.unlink()
+        record = json.loads((run / "run.json").read_text())
+        del record["studies"][1:]  # HEI would be trained anew, and all would choose again
+        (run / "run.json").write_text(json.dumps(record))
         open_run(run).summarize(seeds=2)
         trained_here = stored(run, *flags)
     np.testing.assert_allclose(chances(found), chances(trained_here), atol=1e-5)
