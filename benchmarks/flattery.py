@@ -45,9 +45,7 @@ def measure(dataset: str, folder: Path) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--datasets", default="texas,wisconsin,chameleon-filtered,squirrel-filtered"
-    )
+    parser.add_argument("--datasets", default="texas,wisconsin,chameleon-filtered")
     parser.add_argument("--out", type=Path, default=Path("runs/flattery"))
     flags = parser.parse_args()
     keep_freed_memory()
