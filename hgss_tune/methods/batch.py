@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+import torch
 from torch import Tensor
 
 from hgss_tune.graph import Graph
@@ -57,9 +58,8 @@ class Batch:
 
     def patterns(self, similarity: Similarity) -> Tensor:
         """HEI's neighbour pattern z of each training node."""
-        return shared_tensor(self.graph.arrays.patterns[similarity], self.graph.device)[
-            self.nodes
-        ].float()
+        z = shared_tensor(self.graph.arrays.patterns[similarity], self.graph.device)
+        return z[self.nodes].to(torch.get_default_dtype())  # some stored ones have 64 bits
 
     def overlap(self, inferred: Tensor) -> dict[str, Tensor]:
         """To explain a method: the share of the nodes in each known and inferred environment."""
