@@ -9,6 +9,7 @@ import statistics
 import sys
 from dataclasses import dataclass
 
+import numpy as np
 from tabulate import tabulate
 
 from analysis.report.published import all_quotes
@@ -115,12 +116,13 @@ PUBLISHED = [
 ]
 
 
-def split_scores(published: Published) -> list[float]:
+def split_scores(published: Published, latent: bool) -> list[float]:
     name, config = published.dataset, published.config
     dataset = open_dataset(name)
-    graph = Graph.from_arrays(
-        dataset.graph_for(config.possible), feature_norm=config.train.feature_norm
-    )
+    arrays = dataset.graph_for(config.possible)
+    if not latent:
+        arrays.stored["poincare neighbours"] = np.empty((2, 0), np.int64)
+    graph = Graph.from_arrays(arrays, feature_norm=config.train.feature_norm)
     scores = []
     for split in range(published.splits):
         training = Training(Task(graph, dataset.supervision(split)), config, split, predict=True)
@@ -141,15 +143,18 @@ def main() -> None:
     parser.add_argument(
         "--backbone", choices=sorted({own.config.backbone_name for own in PUBLISHED})
     )
+    parser.add_argument("--no-latent", action="store_true", help="Geom-GCN-P alone, on the edges")
     asked = parser.parse_args()
     rows = []
     for published in PUBLISHED:
         backbone = published.config.backbone_name
-        if published.dataset not in (
-            asked.dataset or [published.dataset]
-        ) or asked.backbone not in (None, backbone):
+        if (
+            published.dataset not in (asked.dataset or [published.dataset])
+            or asked.backbone not in (None, backbone)
+            or (asked.no_latent and published.variant != "P")
+        ):
             continue
-        scores = split_scores(published)
+        scores = split_scores(published, latent=not asked.no_latent)
         mean = statistics.mean(scores)
         rows.append(
             {

@@ -21,7 +21,8 @@ with more than 25,000 nodes or a million edges is refused. These choices are thi
 - In the Poincaré disc, the quadrants compare the angle and the distance from the centre.
 - struc2vec has six layers, rounds degrees to steps of a quarter, and uses negative sampling.
 
-With `poincare` it scores well below its paper, so quote the published Geom-GCN-P as a baseline.
+With `poincare` it scores well below its paper, whose files give most nodes no latent neighbour to
+read from. So quote the published Geom-GCN-P as a baseline.
 """
 
 import torch
