@@ -37,7 +37,8 @@ def run(app: typer.Typer, arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def resume_advice() -> str:
-    command = shlex.join(["python", *sys.orig_argv[1:]])
+    python = ["python"] * sys.argv[0].endswith(".py")  # an installed command needs none
+    command = shlex.join([*python, *sys.orig_argv[1:]])
     return f"Finished work is saved. To resume, run the same command again:\n  {command}"
 
 

@@ -1,7 +1,9 @@
 """The machines that a run may use, and the part of them that it asks for."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from hgss_tune.errors import InputError
@@ -9,6 +11,7 @@ from hgss_tune.execution.machine import Node, this_node
 from hgss_tune.execution.resources import Resources
 
 GB = 10**9
+SLURM_SCRIPT = shlex.quote(str(Path(__file__).with_name("slurm.sbatch")))
 # For a dry run, which cannot measure GPUs that are elsewhere.
 _ASSUMED_GPU_GB, _ASSUMED_CORES_PER_GPU = 40, 8
 _ANY_MEMORY = 10**6 * GB
@@ -51,8 +54,8 @@ class NoGpuHere(InputError):
         super().__init__(
             f"There is no GPU here, so this machine cannot give --gpus {gpus}. On a Slurm "
             f"cluster, submit the job:\n  sbatch --gpus {gpus} --cpus-per-gpu 4 --mem-per-gpu 32G "
-            f"--time 4:00:00 launch/slurm.sbatch {flags}\nTo see its plan and its cost first:\n"
-            f"  python launch/tune.py {flags} --gpus {gpus} --dry-run\n"
+            f"--time 4:00:00 {SLURM_SCRIPT} {flags}\nTo see its plan and its cost first:\n"
+            f"  hgss-tune search {flags} --gpus {gpus} --dry-run\n"
             "Or add --device cpu to train here, with --gpus as slots on the CPU."
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from hgss_tune.errors import duration
 from hgss_tune.estimators.memory import stored_bytes
-from hgss_tune.execution.hardware import GB, Hardware, Resources, assumed_hardware
+from hgss_tune.execution.hardware import GB, SLURM_SCRIPT, Hardware, Resources, assumed_hardware
 from hgss_tune.execution.jobs import Lane
 from hgss_tune.execution.packing import Share, needed_bytes
 from hgss_tune.execution.workers import lane_shares
@@ -57,7 +57,7 @@ def describe(search: Search, resources: Resources) -> Iterator[str]:
     yield "\nCost:"
     yield f"  Download: {', '.join(map(_download, downloads)) or 'none'}"
     yield from (f"  {own.name}: {own.entry.doubt}" for own in downloads if _is_doubtful(own))
-    yield f"  Memory: up to {peak / GB:.3g} GB for a trial, of {hardware.memory / GB:.3g} GB"
+    yield f"  Memory: up to {peak / GB:.3g} GB for a worker, of {hardware.memory / GB:.3g} GB"
     yield f"  Host memory: up to {host / GB:.3g} GB {'for each GPU' if hardware.gpus else 'in all'}"
     held, wall = _seconds(search, studies, shares, hardware)
     wall += _RAY_START_SECONDS * (resources.executor == "ray")
@@ -114,7 +114,7 @@ def _sbatch(hardware: Hardware, host_bytes: float, seconds: float) -> str:
         asked = f"--gpus {hardware.gpus} --cpus-per-gpu {_CORES_PER_GPU} --mem-per-gpu {memory}G"
     else:
         asked = f"--nodes 1 --cpus-per-task {hardware.cpus} --mem {memory}G"
-    return f"sbatch {asked} --time {hours}:00:00 launch/slurm.sbatch {FLAGS}"
+    return f"sbatch {asked} --time {hours}:00:00 {SLURM_SCRIPT} {FLAGS}"
 
 
 def _is_doubtful(sketch: Sketch) -> bool:

@@ -64,8 +64,8 @@ def test_a_gpu_that_is_older_than_the_builds_kernels(driver, monkeypatch):
 
 def test_a_login_node_shows_the_commands_with_the_users_own_flags():
     error = call("search", "--dataset", "pokec", "--out", "a b", "--gpus", 8, code=2, executor=None)
-    assert "launch/slurm.sbatch --dataset pokec --out 'a b'\n" in error.stderr
-    assert "tune.py --dataset pokec --out 'a b' --gpus 8 --dry-run" in error.stderr
+    assert "slurm.sbatch --dataset pokec --out 'a b'\n" in error.stderr
+    assert "hgss-tune search --dataset pokec --out 'a b' --gpus 8 --dry-run" in error.stderr
 
 
 def test_a_head_without_gpus_of_its_own_is_no_fault_and_exclusive_gpus_are_not_shared():

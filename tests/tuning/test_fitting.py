@@ -8,6 +8,7 @@ import torch
 from torch import nn
 from torch_geometric.nn import GraphSAGE
 
+from benchmarks.local_slurm import SCRIPT
 from hgss_tune.api import InputError, register_pyg, search
 from hgss_tune.estimators.batched_network import BatchedNetwork
 from hgss_tune.estimators.memory import Memory
@@ -208,7 +209,8 @@ def test_like_plans_for_a_graph_that_is_not_there(tmp_path, monkeypatch):
     assert (
         int(pasted[pasted.index("--mem-per-gpu") + 1].removesuffix("G")) * 2**30 > 0.99 * large * GB
     )
-    assert pasted[-7:] == ["launch/slurm.sbatch", "--dataset", "NAME", *map(str, flags[:4])]
+    assert pasted[-6:] == ["--dataset", "NAME", *map(str, flags[:4])]
+    assert SCRIPT.samefile(pasted[-7])
     assert not list(tmp_path.glob("runs/*"))
 
 
