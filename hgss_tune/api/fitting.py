@@ -69,6 +69,7 @@ def fitted(
             executor.warm_up()
         from hgss_tune.api.overwriting import check_fit
         from hgss_tune.models.fit.launch import Clock, Fit
+        from hgss_tune.models.folder import check_same_graph
         from hgss_tune.models.required_plugins import WithPlugins
         from hgss_tune.storage.runs.fit_folder import FitFolder, FitRecord
         from hgss_tune.storage.runs.folder import RUNS
@@ -82,6 +83,8 @@ def fitted(
         dataset = open_dataset(
             str(name) if isinstance(name, Path) else as_name("dataset", name), True
         )
+        if request.out:
+            check_same_graph(request.out, dataset.fingerprint)
         metric = metric or dataset.metric
         try_metric(dataset.supervision(0, metric=metric, tested=False))
 

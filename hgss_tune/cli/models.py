@@ -31,7 +31,7 @@ Ensemble = Annotated[
 
 
 def export(
-    out: Annotated[Path, Option(metavar="DIR", help="The model's folder.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A folder. It replaces a model there.")],
     run: options.Run = None,
     dataset: Dataset = None,
     method: Method = None,

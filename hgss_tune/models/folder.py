@@ -55,6 +55,15 @@ def check_place(folder: Path) -> None:
         raise InputError(f"{nearest} exists, and is not a saved model. Name a new or empty folder.")
 
 
+def check_same_graph(folder: Path, fingerprint: str) -> None:
+    """`fit` saves as it goes, and its first, weak model must not take an unrelated one's place."""
+    if (folder / RECORD).is_file() and _read_record(folder).home.fingerprint != fingerprint:
+        raise InputError(
+            f"{folder} holds a model of other data or labels, which fit does not replace. Name "
+            "another folder with --out, or delete that one."
+        )
+
+
 def save(model: FittedModel, folder: Path, plugins: Mapping[str, bytes]) -> None:
     """Parts are named by content, so an earlier model stays whole until the record changes."""
     check_place(folder)

@@ -51,6 +51,14 @@ def test_a_stop_leaves_the_best_model_so_far_and_no_process(tmp_path, stop):
     assert "Going on from" in call("fit", *FLAGS, "--trials", 1).stderr
 
 
+def test_it_does_not_replace_a_model_of_other_labels(tmp_path):
+    call("fit", *FLAGS, "--trials", 1)
+    before = {path: path.read_bytes() for path in (tmp_path / "model").iterdir()}
+    USERS.to_csv("nodes.csv", index=False)
+    assert "does not replace" in call("fit", *FLAGS, "--trials", 1, code=2).stderr
+    assert {path: path.read_bytes() for path in (tmp_path / "model").iterdir()} == before
+
+
 def test_a_killed_worker_costs_nothing(tmp_path):
     command = [*HGSS_TUNE, "fit", *FLAGS, "--time-budget", "1h", "--trials", 4, "--cpus", 1]
     with background(command, tmp_path) as started:
