@@ -1,8 +1,9 @@
 """What a model keeps of the data that it was trained on: only what its predictions read.
 
 It never keeps a test label, and no built-in model keeps the nodes' features. A model from `fit`
-keeps the ids, every label that it may read, the held-out predictions and maybe each node's
-position. One from a search keeps no validation label, and on an inductive task none of these:
+keeps the ids, every label that it may read, up to 20,000 edges, the held-out predictions and maybe
+each node's position. One from a search keeps no validation label. It keeps the following, unless
+its task is inductive:
 
 - Networks with weights for each node keep the ids. Those weights can give away a node's label and
   its neighbours.
@@ -37,6 +38,7 @@ from hgss_tune.models.fitted import (
     split_name,
 )
 from hgss_tune.models.inputs import NewGraph
+from hgss_tune.models.training_graph import SAMPLED_EDGES
 
 _ROWS = "which nodes were training nodes", "the training labels", "the training nodes' environments"
 
@@ -84,6 +86,7 @@ def kept_data(model: FittedModel) -> list[str]:
         [*{c.name: c for c in columns if isinstance(c, kind) and c.values and c.name}]
         for kind in (Categories, Words)
     )
+    edges = model.arrays[SAMPLE].shape[1] if SAMPLE in model.arrays else 0
     kinds = {
         f"the ids of {record.home.nodes:,} nodes": model.node_ids,
         "weights for each node": any(
@@ -93,7 +96,7 @@ def kept_data(model: FittedModel) -> list[str]:
         **dict.fromkeys(_ROWS[: max(map(len, splits))], True),
         "each node's position in the graph": POSITIONS in model.arrays,
         "predictions for the labelled nodes": HELD_OUT in model.arrays,
-        "a sample of the edges": SAMPLE in model.arrays,
+        f"{'a sample' if edges >= SAMPLED_EDGES else 'all'} of the edges": edges,
         f"the values that occur in the column(s) {quoted(texts)}": texts,
         f"the words and pairs of words that recur in {quoted(free_texts)}": free_texts,
         "the names of the relations": record.inputs.edges.relations,

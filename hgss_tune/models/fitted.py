@@ -30,6 +30,7 @@ from hgss_tune.tasks.task import Supervision, Task
 from hgss_tune.tasks.toy import toy_task, with_made_up_edges
 
 SAMPLE, HELD_OUT, HELD_OUT_NODES = "edge sample", "held-out predictions", "held-out nodes"
+_MOST_NODES_ON_ONE_THREAD = 10_000
 
 
 def split_name(split: int) -> str:
@@ -54,6 +55,11 @@ class Laid(NamedTuple):
     """Where each node was in the graph that was given, unless none has moved."""
     labels: np.ndarray | None = None
 
+    @property
+    def threads(self) -> int:
+        """On a busy machine, threads wait for each other far longer than a small graph takes."""
+        return torch.get_num_threads() if self.arrays.num_nodes > _MOST_NODES_ON_ONE_THREAD else 1
+
     def as_given(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.order is None else rows[np.argsort(self.order)]
 
@@ -76,7 +82,7 @@ class FittedModel:
     def probabilities(self, new: NewGraph) -> np.ndarray:
         """(nodes, outputs). It runs on the CPU."""
         laid, target, calibration = self.laid_out(new), self.record.target, self.record.calibration
-        with borrowed("cpu", torch.get_num_threads()):
+        with borrowed("cpu", laid.threads):
             blended = laid.as_given(target.blended(self._outputs(laid)))
         return calibration.applied(target, blended) if calibration else blended
 
@@ -113,7 +119,7 @@ class FittedModel:
     def embeddings(self, new: NewGraph, place: int) -> np.ndarray:
         """(nodes, width), of one member. Two members' dimensions have nothing in common."""
         laid, config = self.laid_out(new), _config(self.record.members[place])
-        with borrowed("cpu", torch.get_num_threads()), torch.no_grad():
+        with borrowed("cpu", laid.threads), torch.no_grad():
             member = self._estimator(place, config, self._graph(laid, config), laid)
             return laid.as_given(member.embed(member.graph))
 
@@ -125,7 +131,7 @@ class FittedModel:
             toy = with_made_up_edges(toy, inputs.edges)
             laid = Laid("", toy, Overlap(np.full(self.record.home.nodes, -1), False), None)
         config = _config(member).with_batch_size("full")
-        with borrowed("cpu", torch.get_num_threads()):
+        with borrowed("cpu", laid.threads):
             network = self._estimator(place, config, self._graph(laid, config), laid)
         assert isinstance(network, Network)
         return network

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from hgss_tune.graph import GraphArrays
 
-_SAMPLED_EDGES, _FEWEST_TO_TELL = 20_000, 10
+SAMPLED_EDGES, _FEWEST_TO_TELL = 20_000, 10
 
 
 class Overlap(NamedTuple):
@@ -34,7 +34,7 @@ def id_column(ids: Sequence[str] | None, nodes: int) -> pd.Index:
 
 def edge_sample(adjacency: sp.csr_array) -> np.ndarray:
     """(2, edges), spread evenly."""
-    entries = np.linspace(0, adjacency.nnz - 1, min(adjacency.nnz, _SAMPLED_EDGES)).astype(np.int64)
+    entries = np.linspace(0, adjacency.nnz - 1, min(adjacency.nnz, SAMPLED_EDGES)).astype(np.int64)
     rows = np.searchsorted(adjacency.indptr, entries, side="right") - 1
     return np.stack([rows, adjacency.indices[entries]]).astype(np.int32)
 

@@ -36,7 +36,7 @@ def assert_saved(run, tables, capsys, ids, rows, edges):
     place = model.save(run.path.with_name("model"))
     assert kept(place) == (ids, rows, edges)
     said = capsys.readouterr().err
-    words = "ids of 60 nodes", "were training nodes", "labels", "environments", "of the edges"
+    words = "ids of 60 nodes", "were training nodes", "labels", "environments", "all of the edges"
     assert [own in said for own in words] == [ids, rows > 0, rows > 1, rows > 2, edges]
     for split in range(2 if rows else 0):
         known = open_dataset("towns").supervision(split, "none", "accuracy")
