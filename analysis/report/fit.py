@@ -62,7 +62,10 @@ class FitReport:
         else:
             yield Remark("Expected score", "not known", "Too few labels were held out to tell.")
         if found.test is not None:
-            text = "The test labels were opened once, after the model was made."
+            text = (
+                f"The {found.unknown:,} test labels were opened once, after the model was made. "
+                "It has not learned from them."
+            )
             yield Remark("Test score", self._number(found.test), text)
         if (scaling := self.model.calibration) and max(scaling.favours, default=1) > 1:
             text = (

@@ -82,10 +82,11 @@ def pairing_note(benchmark: Benchmark) -> str:
     untouched = benchmark.deciding_group == UNTOUCHED
     which = " that had no part in choosing the settings" if untouched else ""
     pairs = "seeds" if benchmark.record.num_splits == 1 else "splits"
+    which += ", counted over all splits" * (untouched and pairs == "splits")
     overlap = ", with the Nadeau–Bengio correction for their overlap" if benchmark.overlap else ""
     return (
-        f"Points on the {nodes:,} {group} test nodes{which}, paired over {pairs}{overlap}. "
-        f"Intervals cover the luck of both the {pairs} and the nodes."
+        f"Points on the {nodes:,} {group} test nodes{which}. Runs are paired over {pairs}"
+        f"{overlap}. Intervals cover the luck of both the {pairs} and the nodes."
     )
 
 
@@ -140,7 +141,8 @@ def _judged_points(judgement: Judgement) -> str:
 def _evidence(comparison: Comparison) -> str:
     test = comparison.test
     wins = f"{counted(test.wins, 'win')} out of {len(test.differences)}"
-    sentences = [f"{_judged_points(comparison.judgement)}, {wins}.", *_outlook(comparison)]
+    ties = f", and {counted(test.ties, 'tie')}" * bool(test.ties)
+    sentences = [f"{_judged_points(comparison.judgement)}, {wins}{ties}.", *_outlook(comparison)]
     if comparison.unequal_budgets:
         sentences.append("The budgets are unequal.")
     if comparison.unequal_candidates:
@@ -151,7 +153,7 @@ def _evidence(comparison: Comparison) -> str:
 
 
 def _warmup(cell: Cell) -> list[str]:
-    if cell.best_in_warmup is None:
+    if not cell.best_in_warmup:
         return []
     runs = f"{cell.best_in_warmup} of {counted(len(cell.completed), 'final run')}"
     return [f"In {runs} the best epoch fell inside the warm-up, where the penalty does nothing."]
@@ -185,7 +187,8 @@ def _outlook(comparison: Comparison) -> list[str]:
         seeds = DEFAULT_SEEDS if tried < DEFAULT_SEEDS else 2 * tried
         return [f"There are too few runs to tell. Start with {_seeds_and_time(comparison, seeds)}."]
     if needed := seeds_to_settle(comparison):
-        return [f"If the difference holds, {_seeds_and_time(comparison, needed)} would settle it."]
+        more = _seeds_and_time(comparison, needed)
+        return [f"If the difference holds, {more} has about an even chance to settle it."]
     cause = "the test nodes are too few" + (", or the splits disagree" if splits > 1 else "")
     return [f"No number of seeds is likely to settle it: {cause}.", *nested]
 

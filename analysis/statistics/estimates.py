@@ -115,6 +115,10 @@ class PairedTest:
         return sum(difference > _ROUNDING for difference in self.differences)
 
     @property
+    def ties(self) -> int:
+        return sum(abs(difference) <= _ROUNDING for difference in self.differences)
+
+    @property
     def counts(self) -> list[int]:
         return [len(own) for own in self.runs]
 

@@ -66,7 +66,7 @@ def test_the_seeds_that_a_verdict_asks_for_do_settle_it(graph):
     seeds = seeds_to_settle(comparisons(benchmark)[0])
     # 2.262 · √(8 / seeds) falls below 1 at 41.
     assert seeds == 50
-    assert "--seeds 50 (about 3 min of training) would settle it" in words(benchmark)
+    assert "--seeds 50 (about 3 min of training) has about an even chance" in words(benchmark)
     assert comparisons(with_noise(graph, 1, 2, 0, seeds))[0].verdict == "better"
 
 
@@ -81,6 +81,11 @@ def test_two_pairs_are_too_few_to_say_anything(graph):
     text = words(benchmark_of(study_result(graph, scores=[70, 72]), hei))
     assert "+1.00 points, 1 win out of 2. There are too few runs to tell." in text
     assert "(95% interval" not in text
+
+
+def test_equal_scores_are_ties_and_not_losses(graph):
+    erm, hei = study_result(graph, scores=[70] * 4), study_result(graph, "hei", [70, 70, 73, 69])
+    assert "1 win out of 4, and 2 ties." in words(benchmark_of(erm, hei))
 
 
 @pytest.mark.parametrize(

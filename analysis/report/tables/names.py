@@ -53,7 +53,10 @@ def fidelity_note(models: Iterable[Model]) -> str:
         for fidelity in (_fidelity(ALL_BACKBONES, model.backbone), _fidelity(METHODS, model.method))
     }
     meanings = grouped((own for own in _MARKS if own in used), _MARKS.__getitem__)
-    legend = [f"{mark or 'unmarked,'} {', or '.join(own)}" for mark, own in meanings.items()]
+    legend = [
+        f"{mark or 'a name without a mark is'} {', or '.join(own)}"
+        for mark, own in meanings.items()
+    ]
     return f"Fidelity: {'; '.join(legend)}."
 
 
