@@ -39,7 +39,7 @@ def imported_name(raw: RawGraph, called: object, metric: str | None, tested: boo
             digest.update(array.tobytes())
     stem = re.sub(r"[\W_]+", "-", called.lower()).strip("-")[:40] if isinstance(called, str) else ""
     name = f"{stem or 'data'}-{digest.hexdigest()[:8]}"
-    say(f"This graph is called {name}. To choose a name, use import_graph.")
+    say(f"This graph is called {name}.")
     add_import(name, raw, metric and metric_named(metric).name, True, tested)
     return name
 
@@ -88,7 +88,7 @@ def _say_of_edges(dataset: Dataset, raw: RawGraph) -> None:
     if unseen := [name for name in raw.given_edges.names if name not in kinds.relations]:
         say(f"Warning: no training edge has the relation {quoted(unseen)}, so it counts as none.")
     if "direction" in dataset.traits:
-        say("Edges count in both directions. Their own is kept, for --backbone auto to try.")
+        say("Edges count in both directions. Their own is kept, for fit or --backbone auto to try.")
     if isolated := int((dataset.degree == 0).sum()):
         say(f"Nodes without an edge: {isolated:,}.")
     warn_of_few_edges(dataset.degree, dataset.name)
